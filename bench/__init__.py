@@ -1,0 +1,1 @@
+"""Benchmarks of ktjit against plain CPython and other JITs. See README.md."""

@@ -1,0 +1,73 @@
+"""The command line's grammar."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench.engines import NAMES
+
+COMMANDS = ("run", "compile-time", "chart", "list")
+
+
+def _output(text: str) -> Path:
+    """Refuses now what would otherwise fail after the whole run."""
+    path = Path(text)
+    if path.is_dir() or not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is not a file in an existing folder")
+    return path
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not a positive whole number")
+    return int(text)
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    scripts = argparse.ArgumentParser(add_help=False)
+    scripts.add_argument("--holdout", action="store_true", help="use the holdout set of scripts")
+
+    measuring = argparse.ArgumentParser(add_help=False, parents=[scripts])
+    add = measuring.add_argument
+    add("names", nargs="*", metavar="NAME", help="a suite, a row, or a pattern such as 'scimark*'")
+    add("--quick", action="store_true", help="short warm-up and few rounds, for tuning")
+    add("--json", type=_output, metavar="FILE", help="write every figure to this file")
+    add("--timeout", type=_positive, default=120, metavar="SECONDS", help="for one step (120)")
+
+    parser = argparse.ArgumentParser(prog="python -m bench")
+    commands = parser.add_subparsers(dest="command", required=True)
+    run = commands.add_parser(
+        "run",
+        parents=[measuring],
+        prog="python -m bench",
+        description="Compare ktjit and its peers with plain CPython. "
+        "Suites: kernels, scripts and apps (the default), and micro.",
+        epilog="Other commands, each with its own --help: compile-time, chart, list.",
+    )
+    add = run.add_argument
+    add("--svg", type=_output, metavar="FILE", help="draw the chart into this file")
+    add("--rounds", type=_positive, metavar="N", help="samples for each row and engine")
+    add(
+        "--engines",
+        type=lambda text: text.split(","),
+        metavar="A,B",
+        help=f"only these, of {', '.join(NAMES)} (default: all that are installed)",
+    )
+    add("--cinderx", metavar="PYTHON", help="a Python that has CinderX installed")
+    add("--python315", metavar="PYTHON", help="a CPython 3.15 that was built with its JIT")
+    add("--pypy", metavar="PYTHON", help="PyPy")
+
+    commands.add_parser(
+        "compile-time",
+        parents=[measuring],
+        description="Measure ktjit's compile time for each bytecode instruction. "
+        "The default names are kernels, scripts and generated.",
+    )
+    chart = commands.add_parser("chart", description="Draw the chart of an earlier run.")
+    chart.add_argument("json", type=Path, metavar="RESULTS.json")
+    chart.add_argument("svg", type=_output, metavar="CHART.svg")
+    commands.add_parser("list", parents=[scripts], description="List the suites and their rows.")
+
+    if arguments and arguments[0] in COMMANDS:
+        return parser.parse_args(arguments)
+    return parser.parse_args(["run", *arguments])
