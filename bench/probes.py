@@ -105,7 +105,9 @@ def _logging(b: Benchmark) -> object:
 
 
 def _regex_compile(b: Benchmark) -> object:
-    patterns = [b.module.re.compile(source, flags) for source, flags in b.arguments[0]]
+    # The benchmark's list also catches what an import compiles, which differs between releases.
+    wanted = importlib.import_module("bm_regex_v8").regexs
+    patterns = [b.module.re.compile(regex.pattern, regex.flags) for regex in wanted]
     return [(pattern.groups, bool(pattern.search("Python, Perl or Tcl"))) for pattern in patterns]
 
 

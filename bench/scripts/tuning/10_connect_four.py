@@ -1,4 +1,4 @@
-"""Two computer players, one looking further ahead, play Connect Four."""
+"""Two computer players, each looking five moves ahead, play Connect Four."""
 
 from enum import Enum
 from functools import lru_cache
