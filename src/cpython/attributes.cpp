@@ -1,0 +1,297 @@
+#include "cpython/internal.h"
+//
+#include "cpython/attributes.h"
+#include "cpython/generic.h"
+#include "cpython/layout.h"
+#include "cpython/tables.h"
+
+namespace ktjit::cpython {
+namespace {
+
+using Kind = Attribute::Kind;
+
+int shared_key_index(PyTypeObject* type, PyObject* name) {
+  PyDictKeysObject* keys = shared_keys(type);
+  for (int i = 0; i < keys->dk_nentries; i++) {
+    if (_PyUnicode_Equal(DK_UNICODE_ENTRIES(keys)[i].me_key, name)) return i;
+  }
+  return -1;
+}
+
+// Finishes an attribute that the instance's own values come before.
+Attribute behind_instance(PyTypeObject* type, PyObject* name, Attribute found) {
+  if (!PyType_HasFeature(type, Py_TPFLAGS_INLINE_VALUES)) {
+    if (type->tp_dictoffset) found.shadow = Attribute::Shadow::Dict;
+    return found;
+  }
+  int index = shared_key_index(type, name);
+  if (index < 0) {
+    found.shadow = Attribute::Shadow::NewKey;
+    found.key_count = static_cast<uint8_t>(shared_keys(type)->dk_nentries);
+    return found;
+  }
+  return {.kind = Kind::Field,
+          .index = index,
+          .offset = static_cast<int>(type->tp_basicsize) + layout.values.items + index * 8,
+          .descriptor = found.descriptor};
+}
+
+Attribute slot_of(PyTypeObject* type, PyObject* descriptor, int forbidden_flags) {
+  const PyMemberDef* member = as<PyMemberDescrObject>(descriptor)->d_member;
+  if (member->type != Py_T_OBJECT_EX || member->flags & forbidden_flags ||
+      !PyType_IsSubtype(type, PyDescr_TYPE(descriptor))) {
+    return {};
+  }
+  return {.kind = Kind::Slot, .offset = static_cast<int>(member->offset), .descriptor = descriptor};
+}
+
+// A property can be initialized again in place, so compiled code checks its functions.
+Attribute property_of(PyObject* descriptor, int offset) {
+  PyObject* function = field_at(descriptor, offset);
+  if (!function || !PyFunction_Check(function)) return {};
+  return {.kind = Kind::Property, .offset = offset, .object = function, .descriptor = descriptor};
+}
+
+// What a descriptor that has no `__set__` gives.
+Attribute plain_descriptor(PyObject* descriptor) {
+  PyTypeObject* type = Py_TYPE(descriptor);
+  auto giving = [&](Kind kind, PyObject* object) {
+    return Attribute{.kind = kind,
+                     .offset = layout.holder_container,
+                     .object = object,
+                     .descriptor = descriptor};
+  };
+  if (!type->tp_descr_get) return giving(Kind::Value, descriptor);
+  if (type == &PyFunction_Type || type == &PyMethodDescr_Type || type == &PyWrapperDescr_Type) {
+    return giving(Kind::Method, descriptor);
+  }
+  if (type == &PyClassMethod_Type || type == &PyStaticMethod_Type) {
+    PyObject* function = as<ContainerHolder>(descriptor)->container;
+    if (function && PyFunction_Check(function)) {
+      return giving(type == &PyClassMethod_Type ? Kind::ClassMethod : Kind::Value, function);
+    }
+  }
+  return {.descriptor = descriptor};
+}
+
+bool is_tuple_getter(PyTypeObject* type) {
+  return PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE) &&
+         std::string_view(type->tp_name) == "collections._tuplegetter";
+}
+
+// With `__getattr__` a class still looks up as `object` does first.
+bool has_fallback_only(PyTypeObject* type) {
+  PyObject* name = KTJIT_NAME("__getattribute__");
+  return type->tp_dealloc == found.instance_dealloc &&
+         _PyType_Lookup(type, KTJIT_NAME("__getattr__")) &&
+         _PyType_Lookup(type, name) == _PyType_Lookup(&PyBaseObject_Type, name);
+}
+
+}  // namespace
+
+PyObject* lookup_in_class(PyTypeObject* type, PyObject* name) { return _PyType_Lookup(type, name); }
+
+Attribute attribute_for_load(PyTypeObject* type, PyObject* name) {
+  bool fallback = type->tp_getattro != PyObject_GenericGetAttr;
+  if (fallback && !has_fallback_only(type)) return {};
+  PyObject* descriptor = _PyType_Lookup(type, name);
+  if (!descriptor) {
+    return behind_instance(type, name, {.kind = fallback ? Kind::Other : Kind::Missing});
+  }
+  PyTypeObject* kind = Py_TYPE(descriptor);
+  if (!kind->tp_descr_set) return behind_instance(type, name, plain_descriptor(descriptor));
+  if (kind == &PyMemberDescr_Type) return slot_of(type, descriptor, Py_AUDIT_READ);
+  if (fallback) return {};
+  if (kind == &PyProperty_Type) return property_of(descriptor, offsetof(PropertyObject, getter));
+  if (is_tuple_getter(kind) && PyType_HasFeature(type, Py_TPFLAGS_TUPLE_SUBCLASS)) {
+    return {.kind = Kind::TupleItem,
+            .index = static_cast<int>(as<TupleGetter>(descriptor)->index),
+            .descriptor = descriptor};
+  }
+  return {};
+}
+
+Attribute attribute_for_plain_store(PyTypeObject* type, PyObject* name) {
+  PyObject* descriptor = _PyType_Lookup(type, name);
+  PyTypeObject* kind = descriptor ? Py_TYPE(descriptor) : nullptr;
+  if (kind == &PyMemberDescr_Type) return slot_of(type, descriptor, Py_READONLY);
+  if (kind == &PyProperty_Type) return property_of(descriptor, offsetof(PropertyObject, setter));
+  if (kind && kind->tp_descr_set) return {};
+  return behind_instance(type, name, {.descriptor = descriptor});
+}
+
+Attribute attribute_for_store(PyTypeObject* type, PyObject* name) {
+  if (type->tp_setattro != PyObject_GenericSetAttr) return {};
+  return attribute_for_plain_store(type, name);
+}
+
+Attribute attribute_of_class(PyTypeObject* type, PyObject* name) {
+  PyTypeObject* meta = Py_TYPE(type);
+  if (meta->tp_getattro != PyType_Type.tp_getattro) return {};
+  PyObject* above = _PyType_Lookup(meta, name);
+  if (above && (Py_TYPE(above)->tp_descr_set ||
+                !PyType_HasFeature(Py_TYPE(above), Py_TPFLAGS_IMMUTABLETYPE))) {
+    return {};
+  }
+  PyObject* descriptor = _PyType_Lookup(type, name);
+  if (!descriptor) return {};
+  Attribute found = plain_descriptor(descriptor);
+  if (found.kind == Kind::Method) found.kind = Kind::Value;
+  return found;
+}
+
+Attribute attribute_through_super(PyTypeObject* type, PyTypeObject* after, PyObject* name) {
+  bool passed = false;
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(type->tp_mro); i++) {
+    auto* base = as<PyTypeObject>(PyTuple_GET_ITEM(type->tp_mro, i));
+    if (!std::exchange(passed, passed || base == after)) continue;
+    PyObject* descriptor = PyDict_GetItem(Ref(PyType_GetDict(base)).get(), name);
+    if (!descriptor) continue;
+    Attribute found = plain_descriptor(descriptor);
+    return found.kind == Kind::Method ? found : Attribute{};
+  }
+  return {};
+}
+
+bool admits_its_class(PyTypeObject* type) {
+  static PyObject* usual = _PyType_Lookup(&PyBaseObject_Type, KTJIT_NAME("__class__"));
+  bool ordinary = type->tp_getattro == PyObject_GenericGetAttr || has_fallback_only(type);
+  return ordinary && _PyType_Lookup(type, KTJIT_NAME("__class__")) == usual;
+}
+
+const void* shared_key_count(PyTypeObject* type) { return &shared_keys(type)->dk_nentries; }
+
+bool has_valid_values(PyObject* instance) {
+  return PyType_HasFeature(Py_TYPE(instance), Py_TPFLAGS_INLINE_VALUES) &&
+         inline_values(instance)->valid;
+}
+
+bool has_dict_object(PyObject* instance) {
+  return PyType_HasFeature(Py_TYPE(instance), Py_TPFLAGS_MANAGED_DICT) &&
+         field_at(instance, layout.values.dict);
+}
+
+PyObject* find_in_instance(PyObject* instance, PyObject* name) {
+  PyTypeObject* type = Py_TYPE(instance);
+  if (has_valid_values(instance)) {
+    return find_shared(shared_keys(type), inline_values(instance), name);
+  }
+  bool managed = PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT);
+  if (!managed && type->tp_dictoffset <= 0) return nullptr;
+  PyObject* dict = field_at(instance, managed ? layout.values.dict : type->tp_dictoffset);
+  return dict ? find_name(dict, name) : absent();
+}
+
+void note_new_field(PyObject* instance, intptr_t index) {
+  _PyDictValues_AddToInsertionOrder(inline_values(instance), index);
+}
+
+namespace generic {
+namespace {
+
+// One cache by class and name serves every site that sees many classes. A class's version tag
+// changes with anything that the answer depends on, except for what the instance holds.
+struct Cached {
+  unsigned version = 0;
+  bool storing = false;
+  PyObject* name = nullptr;  // owned, so that its address cannot come to mean another name
+  Attribute attribute;
+};
+constexpr size_t kCacheSize = 2048;
+Cached cache[kCacheSize];
+
+void fill(Cached& entry, PyTypeObject* type, PyObject* name, bool storing) {
+  Attribute found = storing ? attribute_for_store(type, name) : attribute_for_load(type, name);
+  // The class of a descriptor that is defined in Python may gain a `__get__` unnoticed.
+  if (found.descriptor && !PyType_HasFeature(Py_TYPE(found.descriptor), Py_TPFLAGS_IMMUTABLETYPE)) {
+    found = {};
+  }
+  if (found.object != found.descriptor && found.kind == Kind::Value) found = {};
+  Py_XDECREF(entry.name);
+  entry = {type->tp_version_tag, storing, Py_NewRef(name), found};
+}
+
+const Attribute& cached(PyTypeObject* type, PyObject* name, bool storing) {
+  static constexpr Attribute kOther;
+  unsigned version = type->tp_version_tag;
+  if (!version) return kOther;
+  Cached& entry =
+      cache[(version * 40503U + (reinterpret_cast<uintptr_t>(name) >> 4) + storing) % kCacheSize];
+  bool stale = entry.attribute.shadow == Attribute::Shadow::NewKey && entry.version == version &&
+               shared_keys(type)->dk_nentries != entry.attribute.key_count;
+  if (entry.version != version || entry.name != name || entry.storing != storing || stale) {
+    fill(entry, type, name, storing);
+  }
+  return entry.attribute;
+}
+
+// The attribute, borrowed, where finding it runs no code. `unbound` says that it is a method.
+inline PyObject* find_quickly(PyObject* owner, PyObject* name, bool& unbound) {
+  const Attribute& attribute = cached(Py_TYPE(owner), name, false);
+  if (attribute.kind == Kind::Slot ||
+      (attribute.kind == Kind::Field && inline_values(owner)->valid)) {
+    return field_at(owner, attribute.offset);
+  }
+  if (attribute.kind != Kind::Value && attribute.kind != Kind::Method) return nullptr;
+  bool hidden = attribute.shadow == Attribute::Shadow::NewKey
+                    ? !inline_values(owner)->valid
+                    : attribute.shadow == Attribute::Shadow::Dict &&
+                          find_in_instance(owner, name) != absent();
+  unbound = attribute.kind == Kind::Method && !hidden;
+  return hidden ? nullptr : attribute.object;
+}
+
+}  // namespace
+
+PyObject* load_attr(const Instruction& instruction, PyObject** words) {
+  bool unbound = false;
+  PyObject* value = find_quickly(words[0], instruction.object, unbound);
+  return value && !unbound ? Py_NewRef(value) : PyObject_GetAttr(words[0], instruction.object);
+}
+
+PyObject* load_method(const Instruction& instruction, PyObject** words) {
+  PyObject* owner = words[0];
+  bool unbound = false;
+  words[0] = Py_XNewRef(find_quickly(owner, instruction.object, unbound));
+  if (!words[0]) unbound = _PyObject_GetMethod(owner, instruction.object, &words[0]);
+  words[1] = unbound ? Py_NewRef(owner) : absent();
+  return words[0] ? Py_None : nullptr;
+}
+
+PyObject* store_attr(const Instruction& instruction, PyObject** words) {
+  PyObject* owner = words[1];
+  const Attribute& attribute = cached(Py_TYPE(owner), instruction.object, true);
+  bool field = attribute.kind == Kind::Field && inline_values(owner)->valid &&
+               !field_at(owner, layout.values.dict);
+  if (!field && attribute.kind != Kind::Slot) {
+    return done(PyObject_SetAttr(owner, instruction.object, words[0]));
+  }
+  if (field && !field_at(owner, attribute.offset)) note_new_field(owner, attribute.index);
+  Py_XSETREF(field_at(owner, attribute.offset), Py_NewRef(words[0]));
+  return Py_None;
+}
+
+PyObject* delete_attr(const Instruction& instruction, PyObject** words) {
+  return done(PyObject_DelAttr(words[0], instruction.object));
+}
+
+PyObject* load_super(const Instruction& instruction, PyObject** words) {
+  PyObject* self = words[2];
+  int unbound = 0;
+  PyObject* value = nullptr;
+  if (words[0] == as_object(&PySuper_Type) && PyType_Check(words[1])) {
+    bool may_unbind =
+        instruction.pushes == 2 && Py_TYPE(self)->tp_getattro == PyObject_GenericGetAttr;
+    value = _PySuper_Lookup(as<PyTypeObject>(words[1]), self, instruction.object,
+                            may_unbind ? &unbound : nullptr);
+  } else if (Ref proxy{PyObject_Vectorcall(words[0], words + 1, instruction.arg & 2, nullptr)}) {
+    value = PyObject_GetAttr(proxy.get(), instruction.object);
+  }
+  if (instruction.pushes == 1) return value;
+  words[0] = value;
+  words[1] = value && unbound ? Py_NewRef(self) : absent();
+  return value ? Py_None : nullptr;
+}
+
+}  // namespace generic
+}  // namespace ktjit::cpython

@@ -1,0 +1,157 @@
+// Every supported release's bytecode, decoded into one neutral instruction set.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "cpython/python.h"
+#include "support/arena.h"
+
+namespace ktjit::cpython {
+
+// Only what the compiler treats specially has a name. The rest is Generic.
+enum class Opcode : uint8_t {
+  Generic,
+  Unsupported,
+  Nop,
+  Resume,
+  // Variables. A second variable, where there is one, is in `second`.
+  LoadConst,
+  LoadFast,
+  LoadFastChecked,
+  LoadFastAndClear,
+  StoreFast,
+  StoreLoadFast,
+  DeleteFast,
+  MakeCell,
+  CopyFreeVars,
+  LoadCell,
+  StoreCell,
+  LoadGlobal,
+  StoreGlobal,
+  LoadName,
+  StoreName,
+  // The stack
+  Pop,
+  PopUnder,
+  PushNull,
+  Copy,
+  Swap,
+  // Operators
+  Binary,
+  Negate,
+  Invert,
+  Positive,
+  Not,
+  ToBool,
+  Compare,  // `second` says whether the result is converted to bool
+  Is,
+  Contains,
+  // Containers
+  Subscript,
+  StoreSubscript,
+  Slice,
+  StoreSlice,
+  BuildTuple,
+  BuildList,
+  BuildSlice,
+  BuildMap,
+  BuildString,
+  ListAppend,
+  ListExtend,
+  ListToTuple,
+  SetAdd,
+  MapAdd,
+  DictMerge,
+  Unpack,
+  Format,
+  GetIter,
+  // Attributes
+  LoadAttr,
+  LoadMethod,
+  StoreAttr,
+  LoadSuper,
+  LoadSpecial,
+  // Calls
+  Call,
+  CallKeywords,
+  CallSpread,
+  MakeFunction,
+  SetFunctionAttribute,
+  MakeGenerator,
+  GetAwaitable,
+  ImportFrom,
+  // Control
+  Jump,
+  Loop,  // a backward jump at which the interpreter serves signals
+  JumpIfFalse,
+  JumpIfTrue,
+  JumpIfNone,
+  JumpIfNotNone,
+  ForIter,  // when exhausted, goes to the instruction that pops the iterator
+  Send,
+  Yield,
+  Return,  // with `object`, returns that constant
+  Raise,
+};
+
+// The in-place forms follow in the same order.
+enum class Operator : uint8_t {
+  Add, And, FloorDivide, LeftShift, MatrixMultiply, Multiply, Remainder, Or, Power, RightShift,
+  Subtract, TrueDivide, Xor,
+};
+constexpr int kOperatorCount = 13;
+
+enum class FunctionAttribute : uint8_t { Defaults = 1, Closure = 8 };
+
+struct Instruction;
+
+// The one generic form of an operation. `words` holds the operands, deepest first and borrowed.
+// It gives null on an error. One result is returned; several replace the words.
+using GenericForm = PyObject* (*)(const Instruction& instruction, PyObject** words);
+
+struct Instruction {
+  Opcode opcode = Opcode::Unsupported;
+  bool gives_bool = false;
+  bool reraises = false;     // its errors have this frame in their traceback already
+  bool forward_release = false;  // its operands are released deepest first
+  bool keeps_position = false;   // its handler wants the position of the error on the stack
+  int32_t arg = 0;
+  int32_t second = -1;
+  // Of the stack: `reads` operands are looked at, and the top `pops` of them are consumed.
+  int32_t reads = 0, pops = 0, pushes = 0;
+  int32_t depth = -1;  // before it runs; -1 if it is unreachable
+  int32_t start = 0;   // the code unit at which to resume it
+  int32_t offset = 0;  // the code unit that a frame points at while it runs
+  int32_t target = -1;
+  int32_t handler = -1;
+  int32_t handler_depth = 0;
+  PyObject* object = nullptr;  // a name or a constant, kept alive by the code
+  GenericForm generic = nullptr;
+
+  bool falls_through() const {
+    return opcode != Opcode::Jump && opcode != Opcode::Loop && opcode != Opcode::Return &&
+           opcode != Opcode::Raise;
+  }
+};
+
+struct Bytecode {
+  Vector<Instruction> instructions{lasting_memory()};
+  Vector<int32_t> index_at{lasting_memory()};  // by code unit
+  int locals = 0;      // with cells and free variables
+  int parameters = 0;  // with * and **
+  int free_variables = 0;
+  int first_traced = 0;  // the instructions before this one are the prologue, which has no events
+  bool is_function = false;
+  bool is_generator = false;  // or a coroutine, or an async generator
+};
+
+// Gives nothing for code that is malformed or too strange to compile.
+std::optional<Bytecode> decode(PyCodeObject* code);
+
+int code_units(PyCodeObject* code);
+void* address_of_unit(PyCodeObject* code, int offset);
+PyObject* local_name(PyCodeObject* code, int local);
+bool is_cell_variable(PyCodeObject* code, int local);
+
+}  // namespace ktjit::cpython

@@ -1,0 +1,55 @@
+// What the decoder shares with each release's part of it.
+#pragma once
+
+#include "cpython/bytecode.h"
+
+namespace ktjit::cpython {
+
+// One instruction on its way from a release's opcode to the neutral set.
+struct Decoding {
+  PyCodeObject* code;
+  int opcode;
+  int arg;
+  int end;  // the code unit after the instruction and its caches
+  Instruction& out;
+
+  Decoding& is(Opcode neutral, int pops, int pushes, GenericForm generic = nullptr) {
+    out.opcode = neutral;
+    out.reads = out.pops = pops;
+    out.pushes = pushes;
+    out.generic = generic;
+    return *this;
+  }
+  Decoding& generic(GenericForm form, int pops, int pushes) {
+    return is(Opcode::Generic, pops, pushes, form);
+  }
+  Decoding& reading(int operands) { return set(out.reads, operands); }
+  Decoding& with_arg(int value) { return set(out.arg, value); }
+  Decoding& with_second(int value) { return set(out.second, value); }
+  Decoding& with_pair() { return with_arg(arg >> 4).with_second(arg & 15); }
+  Decoding& with(PyObject* object) { return set(out.object, object); }
+  Decoding& named(int index) { return with_item(code->co_names, index); }
+  Decoding& with_constant() { return with_item(code->co_consts, arg); }
+  Decoding& to(int unit) { return set(out.target, unit); }
+  Decoding& boolean() { return set(out.gives_bool, true); }
+  Decoding& reraising() { return set(out.reraises, true); }
+  Decoding& releasing_forward() { return set(out.forward_release, true); }
+
+ private:
+  template <class T>
+  Decoding& set(T& field, T value) {
+    field = value;
+    return *this;
+  }
+  Decoding& with_item(PyObject* tuple, int index) {
+    if (index >= PyTuple_GET_SIZE(tuple)) return is(Opcode::Unsupported, 0, 0);
+    return with(PyTuple_GET_ITEM(tuple, index));
+  }
+};
+
+namespace release {
+// Decodes the opcodes that this release does not share with the others. False for the rest.
+bool decode(Decoding& instruction);
+}  // namespace release
+
+}  // namespace ktjit::cpython

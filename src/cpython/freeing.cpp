@@ -1,0 +1,243 @@
+// Whether freeing an object runs foreign code depends on all that dies with it, and a look ahead
+// cannot tell what does: two dying owners may share a child. So this takes objects apart itself, in
+// the order of their own destructors, and lets CPython free only the empty shells.
+#include "cpython/internal.h"
+//
+#include "cpython/layout.h"
+#include "cpython/memory.h"
+
+namespace ktjit::cpython {
+namespace {
+
+// Deeper chains go to CPython's destructors, which know how to bound their recursion.
+constexpr int kMaxDepth = 200;
+
+std::vector<PyObject*>& deferred = *new std::vector<PyObject*>;
+bool deferring = false;
+
+void destroy(PyObject* object, int depth);
+
+inline void drop(PyObject* object, int depth) {
+  if (!object || _Py_IsImmortal(object)) return;
+  if (deferring) {
+    deferred.push_back(object);
+  } else if (Py_REFCNT(object) > 1) {
+    Py_DECREF(object);
+  } else {
+    destroy(object, depth + 1);
+  }
+}
+
+inline void clear(PyObject*& field, int depth) { drop(std::exchange(field, nullptr), depth); }
+
+bool has_weak_references(PyObject* object) {
+  Py_ssize_t offset = Py_TYPE(object)->tp_weaklistoffset;
+  return offset && field_at(object, offset);
+}
+
+using Emptier = void (*)(PyObject* object, int depth);
+
+void empty_leaf(PyObject* /*object*/, int /*depth*/) {}
+
+void empty_tuple(PyObject* tuple, int depth) {
+  for (Py_ssize_t i = Py_SIZE(tuple); i-- > 0;) clear(as<PyTupleObject>(tuple)->ob_item[i], depth);
+}
+
+void empty_list(PyObject* list, int depth) {
+  for (Py_ssize_t i = Py_SIZE(list); i-- > 0;) drop(PyList_GET_ITEM(list, i), depth);
+  Py_SET_SIZE(list, 0);
+}
+
+void empty_dict(PyObject* dict, int depth) {
+  PyDictKeysObject* keys = as<PyDictObject>(dict)->ma_keys;
+  for (Py_ssize_t i = 0; i < keys->dk_nentries; i++) {
+    PyObject** entry = DK_IS_UNICODE(keys) ? &DK_UNICODE_ENTRIES(keys)[i].me_key
+                                           : &DK_ENTRIES(keys)[i].me_key;
+    clear(entry[0], depth);
+    clear(entry[1], depth);
+  }
+}
+
+void empty_set(PyObject* object, int depth) {
+  auto* set = as<PySetObject>(object);
+  for (setentry* entry = set->table; set->used; entry++) {
+    if (!entry->key || entry->hash == -1) continue;
+    set->used--;
+    clear(entry->key, depth);
+  }
+}
+
+// For an object whose references are the `Count` words from `Offset` on.
+template <int Offset, int Count>
+void empty_fields(PyObject* object, int depth) {
+  for (int i = 0; i < Count; i++) {
+    PyObject*& field = field_at(object, Offset + i * 8);
+    if (field) drop(std::exchange(field, Py_None), depth);
+  }
+}
+
+void empty_dict_iterator(PyObject* object, int depth) {
+  empty_fields<offsetof(DictIterator, dict), 1>(object, depth);
+  clear(as<DictIterator>(object)->result, depth);
+}
+
+void empty_function(PyObject* object, int depth) {
+  auto* function = as<PyFunctionObject>(object);
+  clear(function->func_defaults, depth);
+  clear(function->func_kwdefaults, depth);
+  clear(function->func_closure, depth);
+}
+
+void empty_fields_of_instance(PyObject* object, int depth) {
+  PyTypeObject* type = Py_TYPE(object);
+  for (PyTypeObject* base = type; base->tp_dealloc == found.instance_dealloc; base = base->tp_base) {
+    for (Py_ssize_t i = 0; i < Py_SIZE(base); i++) {
+      const PyMemberDef& member = base->tp_members[i];
+      if (member.type == Py_T_OBJECT_EX && !(member.flags & Py_READONLY)) {
+        clear(field_at(object, member.offset), depth);
+      }
+    }
+  }
+  if (PyType_HasFeature(type, Py_TPFLAGS_INLINE_VALUES)) {
+    PyDictValues* values = inline_values(object);
+    if (!values->valid) return;
+    for (int i = 0; i < values->capacity; i++) clear(values->values[i], depth);
+  }
+}
+
+bool is_shared(PyObject* object) { return !object || Py_REFCNT(object) > 1; }
+
+bool is_simple_function(PyFunctionObject* function) {
+  return is_shared(function->func_code) && is_shared(function->func_globals) &&
+         is_shared(function->func_builtins) && is_shared(function->func_module) &&
+         is_shared(function->func_doc) && !function->func_dict && !function->func_annotations &&
+         !function->func_typeparams && !release::has_annotator(function);
+}
+
+bool is_finished_generator(PyGenObject* generator) {
+  return generator->gi_frame_state == FRAME_CLEARED && !generator->gi_origin_or_finalizer &&
+         !generator->gi_exc_state.exc_value;
+}
+
+bool is_simple_dict(PyObject* object) {
+  return !as<PyDictObject>(object)->ma_values && !as<uint8_t>(object)[layout.dict_watchers];
+}
+
+// How to empty an object of a built-in class, or null if that cannot be done quietly.
+Emptier builtin_emptier(PyObject* object) {
+  constexpr int kFirst = sizeof(PyObject);
+  PyTypeObject* type = Py_TYPE(object);
+  if (type == &PyTuple_Type) return empty_tuple;
+  if (type == &PyList_Type) return empty_list;
+  if (type == &PyUnicode_Type || type == &PyLong_Type || type == &PyFloat_Type ||
+      type == &PyBytes_Type || type == &PyRangeIter_Type || type == &PyComplex_Type ||
+      type == &PyByteArray_Type || type == &PyBaseObject_Type) {
+    return empty_leaf;
+  }
+  if (has_weak_references(object)) return nullptr;
+  if (type == &PyDict_Type) return is_simple_dict(object) ? empty_dict : nullptr;
+  if (type == &PySet_Type || type == &PyFrozenSet_Type) return empty_set;
+  if (type == &PyCell_Type || type == &PyDictKeys_Type || type == &PyDictValues_Type ||
+      type == &PyDictItems_Type || type == &PySetIter_Type) {
+    return empty_fields<kFirst, 1>;
+  }
+  if (type == &PyListIter_Type || type == &PyTupleIter_Type || type == found.ascii_iterator ||
+      type == &PyUnicodeIter_Type || type == &PyBytesIter_Type || type == &PyListRevIter_Type ||
+      type == &PyByteArrayIter_Type) {
+    return empty_fields<offsetof(SequenceIterator, sequence), 1>;
+  }
+  if (type == &PyDictIterKey_Type || type == &PyDictIterValue_Type ||
+      type == &PyDictIterItem_Type) {
+    return empty_dict_iterator;
+  }
+  if (type == &PyEnum_Type) return empty_fields<offsetof(EnumerateObject, iterator), 3>;
+  if (type == &PyZip_Type) return empty_fields<offsetof(ZipObject, iterators), 2>;
+  if (type == &PyMethod_Type) return empty_fields<kFirst, 2>;
+  if (type == &PySlice_Type) return empty_fields<kFirst, 3>;
+  if (type == &PyRange_Type) return empty_fields<kFirst, 4>;
+  if (type == &PyCFunction_Type) return empty_fields<offsetof(PyCFunctionObject, m_self), 2>;
+  if (type == &PyFunction_Type) {
+    return is_simple_function(as<PyFunctionObject>(object)) ? empty_function : nullptr;
+  }
+  if (type == &PyGen_Type || type == &PyCoro_Type) {
+    return is_finished_generator(as<PyGenObject>(object)) ? empty_leaf : nullptr;
+  }
+  return is_array_type(type) ? empty_leaf : nullptr;
+}
+
+// The built-in class under an instance of a class defined in Python, if it can die quietly.
+PyTypeObject* quiet_base(PyObject* object) {
+  PyTypeObject* type = Py_TYPE(object);
+  if (type->tp_finalize || type->tp_del || Py_REFCNT(type) == 1 || has_weak_references(object)) {
+    return nullptr;
+  }
+  if (PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT) ? field_at(object, layout.values.dict) != 0
+                                                       : type->tp_dictoffset != 0) {
+    return nullptr;
+  }
+  while (type->tp_dealloc == found.instance_dealloc) type = type->tp_base;
+  return type == &PyBaseObject_Type || type == &PyTuple_Type ? type : nullptr;
+}
+
+bool destroy_instance(PyObject* object, int depth) {
+  PyTypeObject* base = quiet_base(object);
+  if (!base) return false;
+  empty_fields_of_instance(object, depth);
+  if (base == &PyTuple_Type) empty_tuple(object, depth);
+  PyTypeObject* type = Py_TYPE(object);
+  if (base == &PyTuple_Type || !PyType_IS_GC(type) || found.total_references) {
+    Py_DECREF(object);
+    return true;
+  }
+  PyObject_GC_UnTrack(object);
+  PyObject_GC_Del(object);
+  Py_DECREF(type);
+  return true;
+}
+
+bool keep_box(BoxPool& pool, PyObject* box) {
+  if (pool.count == BoxPool::kCapacity) return false;
+  pool.boxes[pool.count++] = box;
+  return true;
+}
+
+void destroy(PyObject* object, int depth) {
+  PyTypeObject* type = Py_TYPE(object);
+  if (type == &PyFloat_Type && keep_box(float_pool, object)) return;
+  if (type == &PyLong_Type && _PyLong_DigitCount(as<PyLongObject>(object)) == 1 &&
+      keep_box(int_pool, object)) {
+    return;
+  }
+  if (depth < kMaxDepth) {
+    if (type->tp_dealloc == found.instance_dealloc) {
+      if (destroy_instance(object, depth)) return;
+    } else if (Emptier empty = builtin_emptier(object)) {
+      empty(object, depth);
+      Py_DECREF(object);
+      return;
+    }
+  }
+  deferring = true;
+  deferred.push_back(object);
+}
+
+}  // namespace
+
+void release_quietly(PyObject* object) {
+  deferring = !deferred.empty();
+  drop(object, 0);
+}
+
+bool release_and_report(PyObject* object) {
+  release_quietly(object);
+  return deferring;
+}
+
+std::vector<PyObject*>& deferred_releases() { return deferred; }
+
+bool dies_loudly(PyObject* object) {
+  if (Py_TYPE(object)->tp_dealloc == found.instance_dealloc) return !quiet_base(object);
+  return !builtin_emptier(object);
+}
+
+}  // namespace ktjit::cpython

@@ -1,0 +1,31 @@
+// Generators and coroutines stay CPython's own objects. Compiled code makes and resumes them.
+#pragma once
+
+#include <cstdint>
+
+#include "cpython/python.h"
+
+namespace ktjit::cpython {
+
+// A generator of `function` that has yet to start and stands at code unit `offset`. It takes over
+// the references in `locals`.
+PyObject* new_generator(PyObject* function, intptr_t offset, PyObject** locals, intptr_t count);
+// The thread state's field that must be zero for that: a coroutine's origin needs frames.
+extern const int kOriginTrackingOffset;
+
+// The frame of a generator that `value` may be sent to, or null.
+Frame* resumable_frame(PyObject* generator, PyObject* value);
+bool has_started(PyObject* generator);
+
+// Makes the generator's frame the current one, as a resume does before its first instruction.
+void enter_generator(PyThreadState* thread, PyObject* generator);
+// Does what is left of a yield once the frame holds its locals and stack.
+void suspend_generator(PyThreadState* thread, PyObject* generator, bool delegating);
+bool is_suspended(PyObject* generator);
+
+// Sends `next()`, `for` in compiled code, C consumers and asyncio's tasks through `resume`, which
+// may pass them on to `resume_interpreted`.
+void route_resumes(sendfunc resume);
+PySendResult resume_interpreted(PyObject* generator, PyObject* value, PyObject** result);
+
+}  // namespace ktjit::cpython

@@ -1,0 +1,83 @@
+// Where compiled code finds things in CPython's objects.
+#pragma once
+
+#include <cstdint>
+
+#include "cpython/python.h"
+
+namespace ktjit::cpython {
+
+struct Layout {
+  // Byte offsets, by object.
+  struct {
+    int breaker, recursion, frame, stack_top, stack_limit, stack_chunk, chunk_data;
+  } thread;
+  struct {
+    int code, previous, function, globals, builtins, locals, object, position, depth, flags, slots;
+  } frame;
+  struct {
+    int frame_size, instructions;
+  } code;
+  struct {
+    int code, globals, builtins, defaults, closure;
+  } function;
+  struct {
+    int capacity, size, valid, items, dict, key_count;
+  } values;
+  struct {
+    int length, state, ascii_data, ascii_mask;
+  } string;
+  int type, size, float_value, int_tag, int_digits, list_items, list_allocated, tuple_items;
+  int bytes_data, bytearray_data, array_items, array_descriptor, cell_value;
+  int dict_size, dict_watchers, set_size, module_dict, method_function, method_self;
+  int builtin_definition, builtin_self, descriptor_definition, holder_container;
+  int iterator_index, iterator_sequence, range_next, range_step, range_remaining, range_start;
+  int enumerate_index, enumerate_iterator, enumerate_result, zip_iterators, zip_result;
+  int deque_limit;
+
+  bool tagged_slots;  // a slot's lowest bit marks an immortal object, and alone an empty slot
+  int immortal_flag;  // the byte of an object whose lowest bit is that mark
+  bool releases_backwards;  // locals and arguments are released last to first
+  bool overwritten_locals_survive;
+  bool untracks_dicts;  // a dict of atoms hides from the collector until a store changes that
+};
+extern const Layout layout;
+
+// What can only be found at run time, because it moves between micro releases or builds.
+struct Discoveries {
+  PyObject* smallest_int = nullptr;  // the cached ints follow it, `kIntStride` bytes apart
+  int64_t small_int_low = 0;
+  int64_t small_int_high = 0;
+  PyObject* characters[256] = {};
+  void* eval_hook = nullptr;       // the word that is non-null while a PEP 523 hook is set
+  int64_t* total_references = nullptr;  // in a debug build
+  vectorcallfunc stock_vectorcall = nullptr;
+  destructor instance_dealloc = nullptr;
+  PyTypeObject* ascii_iterator = nullptr;
+  // The collector's youngest generation, or null if it was not recognized.
+  struct Generation {
+    uintptr_t next, previous;
+    int threshold, count;
+  }* young = nullptr;
+};
+extern Discoveries found;
+
+constexpr int kIntStride = 32;
+constexpr int kDigitBits = 30;
+
+// Fills `found` and checks `layout` against live objects. Says what does not fit, or gives null.
+const char* verify_layout();
+
+// The word at this offset in an object.
+template <class T = PyObject*>
+T word_at(PyObject* object, int offset) {
+  return *reinterpret_cast<T*>(as<char>(object) + offset);
+}
+
+// Whether `type` is the class of this name in an extension module of the standard library.
+bool is_array_type(PyTypeObject* type);
+bool is_deque_type(PyTypeObject* type);
+bool is_default_dict_type(PyTypeObject* type);
+char array_type_code(PyObject* array);
+
+}  // namespace ktjit::cpython

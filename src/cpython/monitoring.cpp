@@ -1,0 +1,159 @@
+#include "cpython/internal.h"
+//
+#include <internal/pycore_instruments.h>
+
+#include <algorithm>
+
+#include "cpython/monitoring.h"
+
+namespace ktjit::cpython::monitoring {
+namespace {
+
+constexpr int kTool = PY_MONITORING_OPTIMIZER_ID;
+constexpr int kOthers = ~(1 << kTool);
+
+// Held from the start, so that a program that replaces `sys.monitoring` changes nothing here.
+PyObject* set_events = nullptr;
+PyObject* set_local_events = nullptr;
+PyObject* all_events = nullptr;
+PyObject* disable_marker = nullptr;
+Py_ssize_t word_index = -1;
+
+struct Others {
+  uintptr_t breaker = 1;  // as of which the rest holds
+  bool listening = false;
+  uint8_t handled = 0;
+  uint8_t unwind = 0;
+} others;
+
+// Runs `action` with no error set, and discards one that it sets.
+template <class Action>
+void shielded(Action&& action) {
+  PyObject* error = PyErr_GetRaisedException();
+  action();
+  PyErr_SetRaisedException(error);
+}
+
+// The interpreter's own table of tools moves between micro releases, so this asks for it.
+void survey(PyThreadState* thread) {
+  if (others.breaker == idle_breaker(thread)) return;
+  others = {idle_breaker(thread)};
+  shielded([] {
+    Ref events(PyObject_CallNoArgs(all_events));
+    others.listening = !events;
+    PyObject* name = nullptr;
+    PyObject* mask = nullptr;
+    for (Py_ssize_t at = 0; events && PyDict_Next(events.get(), &at, &name, &mask);) {
+      auto tools = static_cast<uint8_t>(PyLong_AsLong(mask) & kOthers);
+      others.listening |= tools != 0;
+      if (text_of(name) == "EXCEPTION_HANDLED") others.handled = tools;
+      if (text_of(name) == "PY_UNWIND") others.unwind = tools;
+    }
+  });
+}
+
+bool register_callback(PyObject* module, int event, PyCFunctionFast function) {
+  static PyMethodDef definitions[PY_MONITORING_EVENT_JUMP + 1];
+  definitions[event] = {"ktjit", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function)),
+                        METH_FASTCALL, nullptr};
+  Ref callback(PyCFunction_New(&definitions[event], nullptr));
+  return callback && Ref(PyObject_CallMethod(module, "register_callback", "iiO", kTool, 1 << event,
+                                             callback.get()));
+}
+
+}  // namespace
+
+bool attach(const Callbacks& callbacks) {
+  PyObject* module = PySys_GetObject("monitoring");
+  bool attached =
+      module && (set_events = PyObject_GetAttrString(module, "set_events")) &&
+      (set_local_events = PyObject_GetAttrString(module, "set_local_events")) &&
+      (all_events = PyObject_GetAttrString(module, "_all_events")) &&
+      (disable_marker = PyObject_GetAttrString(module, "DISABLE")) &&
+      Ref(PyObject_CallMethod(module, "use_tool_id", "is", kTool, "ktjit")) &&
+      register_callback(module, PY_MONITORING_EVENT_PY_START, callbacks.start) &&
+      register_callback(module, PY_MONITORING_EVENT_PY_RESUME, callbacks.resume) &&
+      register_callback(module, PY_MONITORING_EVENT_JUMP, callbacks.jump) &&
+      register_callback(module, PY_MONITORING_EVENT_INSTRUCTION, callbacks.instruction);
+  PyErr_Clear();
+  return attached;
+}
+
+void listen(bool on) {
+  constexpr int kEvents = 1 << PY_MONITORING_EVENT_PY_START | 1 << PY_MONITORING_EVENT_PY_RESUME |
+                          1 << PY_MONITORING_EVENT_JUMP;
+  shielded([=] { Ref(PyObject_CallFunction(set_events, "ii", kTool, on ? kEvents : 0)); });
+}
+
+void record(PyCodeObject* code, bool on) {
+  int events = on ? 1 << PY_MONITORING_EVENT_INSTRUCTION : 0;
+  shielded([=] { Ref(PyObject_CallFunction(set_local_events, "iOi", kTool, code, events)); });
+}
+
+PyObject* disable() { return Py_NewRef(disable_marker); }
+
+uintptr_t idle_breaker(PyThreadState* thread) {
+  return _Py_atomic_load_uintptr_relaxed(&thread->eval_breaker) & ~uintptr_t{_PY_EVAL_EVENTS_MASK};
+}
+
+bool has_work(PyThreadState* thread) {
+  return _Py_atomic_load_uintptr_relaxed(&thread->eval_breaker) & _PY_EVAL_EVENTS_MASK;
+}
+
+bool serve(PyThreadState* thread) { return _Py_HandlePending(thread) == 0; }
+
+bool others_listen(PyThreadState* thread) {
+  survey(thread);
+  return others.listening;
+}
+
+bool others_listen_to(PyCodeObject* code) {
+  return code->_co_monitoring && std::ranges::any_of(code->_co_monitoring->local_monitors.tools,
+                                                     [](uint8_t tools) { return tools & kOthers; });
+}
+
+void report_exception(int event, PyCodeObject* code, int offset) {
+  PyThreadState* thread = PyThreadState_Get();
+  survey(thread);
+  bool unwinding = event == PY_MONITORING_EVENT_PY_UNWIND;
+  PyMonitoringState state{unwinding ? others.unwind : others.handled, 0};
+  if (thread->tracing) return;
+  (unwinding ? PyMonitoring_FirePyUnwindEvent : PyMonitoring_FireExceptionHandledEvent)(
+      &state, as_object(code), offset * 2);
+}
+
+bool report_line(PyCodeObject* code, int from, int to) {
+  if (_PyCode_CODE(code)[to].op.code != INSTRUMENTED_LINE || PyThreadState_Get()->tracing) {
+    return true;
+  }
+  int line = PyCode_Addr2Line(code, to * 2);
+  PyMonitoringState state{code->_co_monitoring->active_monitors.tools[PY_MONITORING_EVENT_LINE], 0};
+  return line == PyCode_Addr2Line(code, from * 2) ||
+         PyMonitoring_FireLineEvent(&state, as_object(code), to * 2, line) == 0;
+}
+
+bool has_recursion_to_spare(PyThreadState* thread) {
+  return release::has_recursion_to_spare(thread);
+}
+
+bool reserve_code_word(freefunc on_free) {
+  word_index = PyUnstable_Eval_RequestCodeExtraIndex(on_free);
+  return word_index >= 0;
+}
+
+void* code_word(PyCodeObject* code) {
+  auto* extras = static_cast<CodeExtras*>(code->co_extra);
+  return extras && word_index < extras->size ? extras->items[word_index] : nullptr;
+}
+
+// The API would hand the old word to `on_free`, so it serves only to make room.
+bool set_code_word(PyCodeObject* code, void* word) {
+  if (!code_word(code) && PyUnstable_Code_SetExtra(as_object(code), word_index, word) < 0) {
+    PyErr_Clear();
+    return false;
+  }
+  static_cast<CodeExtras*>(code->co_extra)->items[word_index] = word;
+  return true;
+}
+
+}  // namespace ktjit::cpython::monitoring

@@ -1,0 +1,66 @@
+// ktjit as a tool of sys.monitoring, and what other tools are doing.
+#pragma once
+
+#include <cstdint>
+
+#include "cpython/python.h"
+
+namespace ktjit::cpython::monitoring {
+
+// Each gives None, or `disable()` to hear no more of that instruction.
+struct Callbacks {
+  PyCFunctionFast start, resume, jump, instruction;
+};
+
+// Takes the tool id and registers the callbacks. False if another tool has the id.
+bool attach(const Callbacks& callbacks);
+// Turns the events that count calls, resumes and jumps on or off, for all code.
+void listen(bool on);
+// Turns the instruction events of one code object on or off.
+void record(PyCodeObject* code, bool on);
+PyObject* disable();
+
+// The value of the thread's eval breaker while it has nothing to do. It changes whenever any tool
+// changes its global events.
+uintptr_t idle_breaker(PyThreadState* thread);
+bool has_work(PyThreadState* thread);
+// Serves signals, pending calls, the collector and other threads. False if that raised.
+bool serve(PyThreadState* thread);
+
+// Whether a debugger, profiler or other tool listens everywhere, or to this code.
+bool others_listen(PyThreadState* thread);
+bool others_listen_to(PyCodeObject* code);
+
+// Gives the other tools an event that the interpreter would have. The first needs an error set.
+void report_exception(int event, PyCodeObject* code, int offset);
+// For a frame that resumes at code unit `to` after `from`. False if a tool raised.
+bool report_line(PyCodeObject* code, int from, int to);
+
+// While it lives, code that a callback runs has events like any other.
+class OutsideCallback {
+ public:
+  explicit OutsideCallback(PyThreadState* thread)
+      : thread_(thread), event_(std::exchange(thread->what_event, -1)) {
+    thread->tracing--;
+  }
+  ~OutsideCallback() {
+    thread_->tracing++;
+    thread_->what_event = event_;
+  }
+  OutsideCallback(const OutsideCallback&) = delete;
+  OutsideCallback& operator=(const OutsideCallback&) = delete;
+
+ private:
+  PyThreadState* thread_;
+  int event_;
+};
+
+// Whether going natively would leave the interpreter enough of its own C recursion allowance.
+bool has_recursion_to_spare(PyThreadState* thread);
+
+// One word that ktjit keeps with each code object. `on_free` gets it when the code dies.
+bool reserve_code_word(freefunc on_free);
+void* code_word(PyCodeObject* code);
+bool set_code_word(PyCodeObject* code, void* word);
+
+}  // namespace ktjit::cpython::monitoring

@@ -1,0 +1,151 @@
+#include "cpython/internal.h"
+//
+#include <span>
+
+#include "cpython/attributes.h"
+#include "cpython/frame.h"
+#include "cpython/layout.h"
+#include "cpython/memory.h"
+#include "cpython/shapes.h"
+
+namespace ktjit::cpython {
+namespace {
+
+using Fields = std::span<PyObject*>;
+
+PyObject* or_null(PyObject* field) { return field == absent() ? nullptr : field; }
+
+PyObject* call_class(PyTypeObject* type, Fields args) {
+  return PyObject_Vectorcall(as_object(type), args.data(), args.size(), nullptr);
+}
+
+PyObject* build_instance(const Shape& shape, Fields fields) {
+  PyObject* instance = new_instance(shape.type);
+  Py_ssize_t first_value = shape.type->tp_basicsize + layout.values.items;
+  for (size_t i = 0; i < fields.size(); i++) {
+    Py_ssize_t offset = shape.offsets[i];
+    if (offset >= first_value) note_new_field(instance, (offset - first_value) / 8);
+    field_at(instance, offset) = fields[i];
+  }
+  return instance;
+}
+
+PyObject* build_named_tuple(PyTypeObject* type, Fields fields) {
+  PyObject* tuple = must_allocate([&] { return type->tp_alloc(type, std::ssize(fields)); });
+  release::forget_hash(tuple);
+  std::ranges::copy(fields, as<PyTupleObject>(tuple)->ob_item);
+  return tuple;
+}
+
+PyObject* build_dict(Fields fields) {
+  return _PyDict_FromItems(fields.data(), 2, fields.data() + 1, 2, std::ssize(fields) / 2);
+}
+
+PyObject* build_function(Fields fields) {
+  auto* maker = as<PyFunctionObject>(fields[1]);
+  auto* function = as<PyFunctionObject>(new_function(fields[0], maker->func_globals));
+  if (!function) return nullptr;
+  function->func_closure = Py_XNewRef(or_null(fields[2]));
+  function->func_defaults = Py_XNewRef(or_null(fields[3]));
+  return as_object(function);
+}
+
+PyObject* build_range_iterator(Fields fields) {
+  auto* iterator = PyObject_New(_PyRangeIterObject, &PyRangeIter_Type);
+  if (!iterator) return nullptr;
+  iterator->start = PyLong_AsLong(fields[0]);
+  iterator->step = PyLong_AsLong(fields[2]);
+  long distance = PyLong_AsLong(fields[1]) - iterator->start;
+  if (iterator->step < 0) distance = -distance;
+  iterator->len = distance > 0 ? (distance - 1) / std::abs(iterator->step) + 1 : 0;
+  return as_object(iterator);
+}
+
+PyObject* standing_at(PyObject* iterator, PyObject* index) {
+  if (iterator) as<SequenceIterator>(iterator)->index = PyLong_AsSsize_t(index);
+  return iterator;
+}
+
+void keep_in(PyObject* tuple, Py_ssize_t index, PyObject* item) {
+  Py_SETREF(as<PyTupleObject>(tuple)->ob_item[index], Py_NewRef(item));
+}
+
+PyObject* build_enumerate(Fields fields) {
+  PyObject* object = call_class(&PyEnum_Type, fields.first(2));
+  if (object) keep_in(as<EnumerateObject>(object)->result, 1, fields[2]);
+  return object;
+}
+
+PyObject* build_zip(Fields fields) {
+  Py_ssize_t count = std::ssize(fields) / 2;
+  PyObject* object = call_class(&PyZip_Type, fields.first(count));
+  for (Py_ssize_t i = 0; object && i < count; i++) {
+    keep_in(as<ZipObject>(object)->result, i, fields[count + i]);
+  }
+  return object;
+}
+
+// CPython's multiplication checks for signals, whose handlers may not run here.
+PyObject* multiply(PyObject* left, PyObject* right) {
+  constexpr size_t kWords = 20;
+  using Number = std::array<uint64_t, kWords>;
+  auto words_of = [](PyObject* object) {
+    Number words;
+    PyLong_AsNativeBytes(object, words.data(), sizeof words, Py_ASNATIVEBYTES_LITTLE_ENDIAN);
+    return words;
+  };
+  Number a = words_of(left);
+  Number b = words_of(right);
+  Number product{};
+  for (size_t i = 0; i < kWords; i++) {
+    __uint128_t carry = 0;
+    for (size_t j = 0; a[i] && i + j < kWords; j++, carry >>= 64) {
+      carry += static_cast<__uint128_t>(a[i]) * b[j] + product[i + j];
+      product[i + j] = static_cast<uint64_t>(carry);
+    }
+  }
+  return PyLong_FromNativeBytes(product.data(), sizeof product, Py_ASNATIVEBYTES_LITTLE_ENDIAN);
+}
+
+PyObject* build_borrowing(const Shape& shape, Fields fields) {
+  using enum Shape::Kind;
+  switch (shape.kind) {
+    case Unsigned: return PyLong_FromUnsignedLongLong(low_bits(fields[0]));
+    case Arithmetic:
+      return (shape.offsets[0] == NB_MULTIPLY ? multiply : _PyEval_BinaryOps[shape.offsets[0]])(
+          fields[0], fields[1]);
+    case Dict: return build_dict(fields);
+    case Slice: return PySlice_New(fields[0], fields[1], fields[2]);
+    case Range: return call_class(&PyRange_Type, fields);
+    case Cell: return PyCell_New(or_null(fields[0]));
+    case Method: return PyMethod_New(fields[0], fields[1]);
+    case Function: return build_function(fields);
+    case RangeIterator: return build_range_iterator(fields);
+    case SequenceIterator: return standing_at(PyObject_GetIter(fields[0]), fields[1]);
+    case ReversedList: return standing_at(call_class(&PyReversed_Type, fields.first(1)), fields[1]);
+    case Enumerate: return build_enumerate(fields);
+    default: return build_zip(fields);
+  }
+}
+
+}  // namespace
+
+PyObject* build(const Shape& shape, PyObject** fields, intptr_t count) {
+  Fields all(fields, count);
+  switch (shape.kind) {
+    case Shape::Kind::Instance: return build_instance(shape, all);
+    case Shape::Kind::List: return new_list(fields, count);
+    case Shape::Kind::Tuple:
+      return shape.type == &PyTuple_Type ? new_tuple(fields, count)
+                                         : build_named_tuple(shape.type, all);
+    default: break;
+  }
+  // An exit may rebuild objects while an error is on its way.
+  PyObject* error = PyErr_GetRaisedException();
+  PyObject* object = must_allocate([&] { return build_borrowing(shape, all); });
+  if (error) PyErr_SetRaisedException(error);
+  for (PyObject* field : all) Py_DECREF(field);
+  return object;
+}
+
+}  // namespace ktjit::cpython

@@ -1,0 +1,54 @@
+// Probes of our own into dicts and sets. They run no foreign code: where a key would have to be
+// hashed or compared by its class's methods, they decline, having changed nothing.
+#pragma once
+
+#include <cstdint>
+
+#include "cpython/python.h"
+
+struct _dictkeysobject;  // NOLINT(bugprone-reserved-identifier)
+struct _dictvalues;      // NOLINT(bugprone-reserved-identifier)
+
+namespace ktjit::cpython {
+
+// A probe gives one of these, or the address of a dict's value. A set's member is kFound.
+constexpr intptr_t kMissing = 0;
+constexpr intptr_t kDeclined = 1;
+constexpr intptr_t kFound = 2;
+
+intptr_t dict_find(PyObject* dict, PyObject* key);
+intptr_t dict_find_int(PyObject* dict, int64_t key);
+// The key is a tuple of these items, of which those with a bit in `raw` are ints without a box.
+intptr_t dict_find_tuple(PyObject* dict, uint64_t raw, PyObject** items, intptr_t count);
+intptr_t set_find(PyObject* set, PyObject* key);
+intptr_t set_find_int(PyObject* set, int64_t key);
+intptr_t set_find_tuple(PyObject* set, uint64_t raw, PyObject** items, intptr_t count);
+
+// For a key that a probe has just missed, in a dict that nobody watches. False if memory is short.
+bool dict_insert(PyObject* dict, PyObject* key, PyObject* value);
+// For any key. False if the probe declines, too.
+bool set_insert(PyObject* set, PyObject* key);
+// Lets the collector see a dict or a reused tuple that is about to hold a container.
+void track(PyObject* object);
+
+// Whether a probe would take this key.
+bool is_plain_key(PyObject* key);
+// 1 or 0, or -1 where only the objects' own methods can tell.
+int plain_equal(PyObject* a, PyObject* b);
+intptr_t strings_equal(PyObject* a, PyObject* b);
+
+// The value for a name, borrowed; absent() if there is none; null if the probe declines.
+PyObject* find_name(PyObject* dict, PyObject* name);
+PyObject* find_shared(_dictkeysobject* keys, _dictvalues* values, PyObject* name);
+
+// Namespaces: dicts whose keys are all exact strings, and whose values stay where they are until a
+// key is deleted, or added to a dict that is full.
+bool is_namespace(PyObject* dict);
+bool is_full(PyObject* dict);
+const void* keys_of(PyObject* dict);
+
+// Steps an iterator of a dict. Gives the address of the next key, which its value follows, or
+// kMissing at the end, or kDeclined.
+intptr_t dict_step(PyObject* iterator);
+
+}  // namespace ktjit::cpython

@@ -1,0 +1,64 @@
+// What sets CPython 3.13 apart. Its frames hold plain pointers.
+#pragma once
+
+namespace ktjit::cpython::release {
+
+constexpr bool kTaggedSlots = false;
+constexpr bool kReleasesBackwards = false;
+constexpr bool kOverwrittenLocalsSurvive = false;
+constexpr bool kUntracksDicts = true;
+constexpr int kFrameDepthOffset = offsetof(Frame, stacktop);
+constexpr int kDictWatchersOffset = sizeof(PyObject) + sizeof(Py_ssize_t);
+
+using Slot = PyObject*;
+
+inline PyObject* peek(Slot slot) { return slot; }
+inline PyObject* take(Slot slot) { return slot; }
+inline Slot slot_for(PyObject* owned) { return owned; }
+
+inline PyObject* position_object(int offset) { return PyLong_FromLong(offset); }
+inline int position_of(PyObject* object) { return static_cast<int>(PyLong_AsLong(object)); }
+
+inline int depth(Frame* frame) { return frame->stacktop; }
+inline void set_depth(Frame* frame, int slots) { frame->stacktop = slots; }
+
+inline Frame* frame_of(PyGenObject* generator) {
+  return reinterpret_cast<Frame*>(generator->gi_iframe);
+}
+
+inline Frame* bind_frame(PyThreadState* thread, PyObject* function, PyObject* locals,
+                         PyObject** args, size_t positional, PyObject* names) {
+  return _PyEvalFramePushAndInit(thread, as<PyFunctionObject>(function), locals, args, positional,
+                                 names);
+}
+
+// Each entry into the evaluator spends from a count that Python-to-Python calls do not touch.
+inline bool has_recursion_to_spare(const PyThreadState* thread) {
+  return thread->c_recursion_remaining > Py_C_RECURSION_LIMIT * 3 / 4;
+}
+
+inline bool unpack(PyThreadState* thread, PyObject* iterable, int before, int after,
+                   PyObject** outputs, int count) {
+  return _PyEval_UnpackIterable(thread, iterable, before, after, outputs + count);
+}
+
+inline int match_group(Frame* /*frame*/, PyObject* exception, PyObject* type, PyObject** match,
+                       PyObject** rest) {
+  return _PyEval_ExceptionGroupMatch(exception, type, match, rest);
+}
+
+inline bool set_function_attribute(PyFunctionObject* function, int flag, PyObject* value) {
+  (flag == 1   ? function->func_defaults
+   : flag == 2 ? function->func_kwdefaults
+   : flag == 4 ? function->func_annotations
+               : function->func_closure) = Py_NewRef(value);
+  return true;
+}
+
+inline bool has_annotator(const PyFunctionObject* /*function*/) { return false; }
+inline void forget_hash(PyObject* /*tuple*/) {}
+
+// How far below the top of the stack a `with` block keeps its `__exit__`.
+constexpr int kWithExitOperands = 4;
+
+}  // namespace ktjit::cpython::release

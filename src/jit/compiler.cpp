@@ -1,0 +1,82 @@
+#include "jit/compiler.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <new>
+
+#include "jit/ir/text.h"
+#include "jit/passes/passes.h"
+#include "cpython/layout.h"
+
+namespace ktjit::jit {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  bool optional;
+  void (*run)(ir::Graph& graph);
+};
+
+void count_references(ir::Graph& graph) {
+  passes::count_references(graph, {cpython::layout.overwritten_locals_survive});
+}
+
+constexpr Pass kPipeline[] = {
+    {"phis", false, passes::simplify_phis},
+    {"reuse", true, passes::reuse_values},
+    {"dead-code", true, passes::remove_dead_code},
+    {"references", false, count_references},
+    {"conditions", true, passes::fuse_conditions},
+    {"dead-code", true, passes::remove_dead_code},
+};
+
+void dump(const Unit& unit, std::string_view heading, const ir::Graph& graph) {
+  dprintf(STDERR_FILENO, "ktjit: %s: %s\n%s", std::string(cpython::text_of(unit.code->co_qualname)).c_str(),
+          std::string(heading).c_str(), ir::print(graph).c_str());
+}
+
+// A fault that the verifier finds must not go unnoticed by the test that asked for it.
+void check(const Unit& unit, std::string_view stage, ir::Graph& graph) {
+  std::string fault = ir::verify(graph);
+  if (fault.empty()) return;
+  dump(unit, "after " + std::string(stage) + ", " + fault, graph);
+  std::abort();
+}
+
+bool run_pipeline(Environment& environment, const frontend::Request& request,
+                  const Switches& switches, x64::Target& target, Compiled& out) {
+  Arena arena;
+  ir::Graph* graph = frontend::build(arena, environment, request, out.assumptions);
+  if (!graph) return false;
+  if (switches.verify) check(request.unit, "building", *graph);
+  for (const Pass& pass : kPipeline) {
+    if (pass.optional && !switches.runs(pass.name)) continue;
+    pass.run(*graph);
+    if (switches.verify) check(request.unit, pass.name, *graph);
+  }
+  if (switches.dump) dump(request.unit, "final IR", *graph);
+  target.escapes = out.assumptions.escapes;
+  target.spill_everything = switches.spill;
+  target.force_exits = switches.force_exits;
+  std::optional<x64::MachineCode> code = x64::emit(*graph, target, out.exits);
+  if (!code) return false;
+  out.code = *code;
+  return true;
+}
+
+}  // namespace
+
+bool compile(Environment& environment, frontend::Request request, const Switches& switches,
+             x64::Target target, Compiled& out) noexcept {
+  request.inline_calls = switches.runs("inlining");
+  request.peel_loops = switches.runs("peeling");
+  try {
+    return run_pipeline(environment, request, switches, target, out);
+  } catch (const std::bad_alloc&) {
+    PyErr_Clear();
+    return false;
+  }
+}
+
+}  // namespace ktjit::jit

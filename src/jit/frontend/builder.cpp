@@ -1,0 +1,198 @@
+// The walk over a unit's blocks and loops.
+//
+// A loop's header is built before its body, from a guess at what the body changes. When a back edge
+// does not fit the guess, the graph is built again with that edge in mind. Every loop learns from
+// the same attempt, so nesting does not multiply the work.
+#include "jit/frontend/builder.h"
+
+#include "jit/frontend/lowering.h"
+
+namespace ktjit::frontend {
+namespace {
+
+constexpr int kMaxAttempts = 12;
+constexpr int kMaxPeeledInstructions = 300;
+constexpr int kMaxPeelingDepth = 2;
+constexpr uint32_t kMaxValues = 400'000;
+
+// A raw result saves a box for each call, if every return turns out to have none.
+Rep guess_result(jit::Environment& environment, const Unit& unit) {
+  PyTypeObject* only = nullptr;
+  for (size_t i = 0; i < unit.sites.size(); i++) {
+    const Instruction& at = unit.bytecode.instructions[i];
+    const jit::Site& site = unit.sites[i];
+    if (at.opcode != Opcode::Return || !site.has(jit::kSeen)) continue;
+    const ktree::TypeSet& types = unit.operands[site.operands][0];
+    ktree::ClassNode* node = types.count == 1 ? environment.tree().class_node(types.items[0]) : nullptr;
+    PyTypeObject* type = at.object ? Py_TYPE(at.object) : node ? node->type : nullptr;
+    if (!type || (only && type != only)) return Rep::Object;
+    only = type;
+  }
+  return only == &PyLong_Type ? Rep::Int : only == &PyFloat_Type ? Rep::Float : Rep::Object;
+}
+
+}  // namespace
+
+Builder::Builder(Arena& arena, jit::Environment& environment, const Request& request,
+                 Assumptions& assumptions, Lessons& lessons)
+    : arena(arena),
+      graph(*arena.make<ir::Graph>(arena)),
+      environment(environment),
+      tree(environment.tree()),
+      request(request),
+      assumptions(assumptions),
+      lessons(lessons),
+      lookups_(&arena),
+      nowhere_(graph.make_block()) {}
+
+Value* Builder::pop() {
+  Value* value = top();
+  path.slots.pop_back();
+  changed();
+  return value;
+}
+
+std::vector<Value*> Builder::pop(int count) {
+  std::vector<Value*> values(count);
+  while (count-- > 0) values[count] = pop();
+  return values;
+}
+
+uint64_t Builder::enter_context(uint64_t tag) {
+  return std::exchange(context, (context ^ (tag + 0x9E3779B97F4A7C15)) * 0xFF51AFD7ED558CCD >> 1);
+}
+
+void Builder::go_to(int index) {
+  if (alive()) go_to(take_path(), index);
+}
+
+void Builder::go_to(Path other, int index) {
+  if (is_alive(other)) frame->arrivals[frame->unit.flow.block_of[index]].push_back(std::move(other));
+}
+
+void Builder::lower_through(int last) {
+  for (; alive(); frame->index++) {
+    changed();
+    assumptions.instructions += copies_ == 0;
+    bool recorded = site().has(jit::kSeen) || frame->index <= frame->unit.bytecode.first_traced ||
+                    at().opcode == Opcode::Resume || frame->unit.complete;
+    recorded || is_bookkeeping(at()) ? lower(*this) : exit(Reason::Unseen);
+    if (frame->index >= last) break;
+  }
+  if (graph.value_count() > kMaxValues) give_up();
+}
+
+void Builder::run_block(int block) {
+  std::vector<Path> paths = std::move(frame->arrivals[block]);
+  frame->arrivals[block].clear();
+  if (paths.empty() || failed_) return;
+  const jit::Flow::Block& range = frame->unit.flow.blocks[block];
+  frame->index = range.first;
+  merge(paths);
+  lower_through(range.end - 1);
+  go_to(range.end);
+}
+
+bool Builder::worth_peeling(const jit::Flow::Loop& loop) const {
+  if (!request.peel_loops || !loop.innermost || peeling_ >= kMaxPeelingDepth) return false;
+  int size = 0;
+  for (int member : loop.members) {
+    const jit::Flow::Block& block = frame->unit.flow.blocks[member];
+    if (frame->unit.sites[block.first].has(jit::kSeen)) size += block.end - block.first;
+  }
+  return size <= kMaxPeeledInstructions;
+}
+
+void Builder::run_members(int loop) {
+  for (int member : frame->unit.flow.loops[loop].members) {
+    member >= 0 ? run_block(member) : run_loop(~member);
+  }
+}
+
+bool Builder::has_arrivals(int loop) const {
+  return std::ranges::any_of(frame->unit.flow.loops[loop].members, [&](int member) {
+    return member >= 0 ? !frame->arrivals[member].empty() : has_arrivals(~member);
+  });
+}
+
+void Builder::run_loop(int index) {
+  const jit::Flow& flow = frame->unit.flow;
+  const jit::Flow::Loop& loop = flow.loops[index];
+  std::vector<Path>& at_header = frame->arrivals[loop.header];
+  uint64_t outer = context;
+  int copies = copies_;
+  auto run_copy = [&](int phase) {
+    context = outer;
+    enter_context(index * 4 + phase);
+    run_members(index);
+    context = outer;
+    copies_ = copies + 1;
+  };
+  // Code that is entered within the loop first runs to the end of that iteration.
+  if (at_header.empty() && has_arrivals(index)) run_copy(0);
+  bool peel = !at_header.empty() && worth_peeling(loop);
+  peeling_ += peel;
+  int budget_before = inlined;
+  if (peel) run_copy(1);
+  if (!at_header.empty() && !failed_) {
+    // Both copies must make the same calls inline, or the loop could reuse nothing.
+    inlined = budget_before;
+    frame->index = flow.blocks[loop.header].first;
+    std::vector<Path> entries = std::exchange(at_header, {});
+    merge(entries);
+    enter_context(index);
+    Header header = open_loop(loop);
+    go_to(frame->index);
+    run_copy(2);
+    for (Path& back : std::exchange(at_header, {})) {
+      resume_path(std::move(back));
+      close_loop(header);
+    }
+  }
+  peeling_ -= peel;
+  copies_ = copies;
+}
+
+void Builder::run(Activation& activation) {
+  frame = &activation;
+  const jit::Flow& flow = activation.unit.flow;
+  activation.arrivals.resize(flow.blocks.size());
+  // Only the outermost activation may start within a block.
+  int end = flow.blocks[flow.block_of[activation.index]].end;
+  if (activation.index == flow.blocks[flow.block_of[activation.index]].first) {
+    go_to(activation.index);
+  } else {
+    lower_through(end - 1);
+    go_to(end);
+  }
+  run_members(0);
+  frame = activation.caller;
+}
+
+ir::Graph* Builder::run() {
+  path.block = graph.make_block();
+  graph.place(path.block);
+  Activation root{.unit = request.unit, .index = request.index};
+  frame = &root;
+  if (!depend_on_unit(request.unit)) return nullptr;
+  lower_entry(*this);
+  run(root);
+  return failed_ ? nullptr : &graph;
+}
+
+ir::Graph* build(Arena& arena, jit::Environment& environment, const Request& request,
+                 Assumptions& assumptions) {
+  for (Lessons lessons; lessons.attempt < kMaxAttempts; lessons.attempt++) {
+    bool raw = request.kind == Request::Kind::Quiet && !lessons.boxed_result;
+    assumptions.result = raw ? guess_result(environment, request.unit) : Rep::Object;
+    assumptions.edges.clear();
+    assumptions.units.clear();
+    assumptions.instructions = 0;
+    assumptions.escapes = false;
+    ir::Graph* graph = Builder(arena, environment, request, assumptions, lessons).run();
+    if (!graph || !std::exchange(lessons.retry, false)) return graph;
+  }
+  return nullptr;
+}
+
+}  // namespace ktjit::frontend

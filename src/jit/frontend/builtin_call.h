@@ -1,0 +1,51 @@
+// What the rows of the table of builtins work with. To teach the compiler a builtin, add a row and,
+// unless `quiet` will do, a function, to the file of its family.
+#pragma once
+
+#include "jit/frontend/lowering.h"
+
+namespace ktjit::frontend {
+
+// A call with positional arguments only. A method's first argument is its `self`.
+struct BuiltinCall {
+  Builder& b;
+  std::vector<Value*> args;
+  int first_operand;  // where the profile has the first argument
+
+  int operand(size_t index) const { return first_operand + static_cast<int>(index); }
+  PyTypeObject* type(size_t index) const {
+    return operand(index) < 4 ? b.type_of(args[index], operand(index)) : args[index]->type;
+  }
+  // These give null for an argument of another kind. An int will do for a float.
+  Instr* integer(size_t index) const { return type(index) ? index_operand(b, args[index], -1) : nullptr; }
+  Instr* real(size_t index) const {
+    return type(index) == &PyFloat_Type || integer(index) ? b.raw_float(args[index]) : nullptr;
+  }
+  // These are false for null.
+  bool give(Value* result) const {
+    if (result) b.finish({result});
+    return result;
+  }
+  bool give(Instr* raw) const { return raw && give(b.number(raw)); }
+  bool give_none() const { return give(b.constant(Py_None)); }
+};
+
+struct Builtin {
+  std::string_view owner;  // a module, or the class of a method; empty for a class itself
+  std::string_view name;
+  size_t least;  // arguments
+  size_t most;
+  // If this is null or gives false, `quiet` is tried.
+  bool (*lower)(BuiltinCall& call) = nullptr;
+  // With arguments of these kinds it runs no foreign code, checks for no signal, and has no effect
+  // if it fails: s str, b bytes, i int, r int or float, and . for any.
+  std::string_view quiet = {};
+  PyTypeObject* result = nullptr;
+  ir::Heap writes = 0;
+};
+
+std::span<const Builtin> core_builtins();
+std::span<const Builtin> numeric_builtins();
+std::span<const Builtin> container_builtins();
+
+}  // namespace ktjit::frontend

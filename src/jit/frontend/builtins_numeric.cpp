@@ -1,0 +1,211 @@
+// Builtins that take or give numbers.
+#include <cfloat>
+#include <cmath>
+
+#include "cpython/sequences.h"
+#include "jit/frontend/builtin_call.h"
+
+namespace ktjit::frontend {
+namespace {
+
+using cpython::Operator;
+
+double round_to_even(double value) { return std::nearbyint(value); }
+int64_t count_ones(int64_t value) { return std::popcount(static_cast<uint64_t>(value)); }
+int64_t count_bits(int64_t value) {
+  return static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(value)));
+}
+
+const ir::Helper kRound = helper<round_to_even>({.name = "round", .traits = ir::kValue});
+const ir::Helper kOrdinal = helper<cpython::ordinal_of>({.name = "ordinal_of", .traits = ir::kValue});
+
+// The C library's result stands wherever it is finite.
+template <double (*Function)(double)>
+bool lower_libm(BuiltinCall& call) {
+  static const ir::Helper kHelper{"libm", reinterpret_cast<const void*>(Function), Rep::Float, ir::kValue};
+  Instr* x = call.b.site().trouble ? nullptr : call.real(0);
+  return x && call.give(guard_finite(call.b, call.b.call(kHelper, {x})));
+}
+
+bool lower_sqrt(BuiltinCall& call) {
+  Builder& b = call.b;
+  Instr* x = b.site().trouble ? nullptr : call.real(0);
+  if (x) b.guard(Cond::Ge, x, b.real(0));
+  return x && call.give(b.emit(Op::FSqrt, Rep::Float, {x}));
+}
+
+bool lower_fabs(BuiltinCall& call) {
+  Instr* x = call.real(0);
+  return x && call.give(call.b.emit(Op::FAbs, Rep::Float, {x}));
+}
+
+Instr* truncate(Builder& b, Instr* x) {
+  return b.exiting(b.graph.make(Op::Truncate, Rep::Int, {x}), Reason::Case);
+}
+
+// `Direction` is -1 for floor, 1 for ceil and 0 towards zero. An int is its own result.
+template <int Direction>
+bool lower_to_int(BuiltinCall& call) {
+  Builder& b = call.b;
+  if (call.type(0) == &PyLong_Type) return call.give(call.args[0]);
+  if (call.type(0) == &PyBool_Type && !Direction) return call.give(call.integer(0));
+  if (call.type(0) != &PyFloat_Type || b.site().trouble) return false;
+  Instr* x = call.real(0);
+  Instr* whole = truncate(b, x);
+  if (!Direction) return call.give(whole);
+  Instr* off = b.compare(Direction < 0 ? Cond::Lt : Cond::Gt, x, b.emit(Op::ToFloat, Rep::Float, {whole}));
+  return call.give(b.arithmetic(Direction < 0 ? Op::Sub : Op::Add, whole, off));
+}
+
+bool lower_round(BuiltinCall& call) {
+  Builder& b = call.b;
+  if (call.args.size() != 1 || call.type(0) != &PyFloat_Type || b.site().trouble) return false;
+  return call.give(truncate(b, b.call(kRound, {call.real(0)})));
+}
+
+bool lower_float(BuiltinCall& call) {
+  return call.type(0) == &PyFloat_Type ? call.give(call.args[0]) : call.give(call.real(0));
+}
+
+bool lower_abs(BuiltinCall& call) {
+  Builder& b = call.b;
+  if (call.type(0) == &PyFloat_Type) return lower_fabs(call);
+  Instr* x = call.type(0) == &PyLong_Type ? call.integer(0) : nullptr;
+  if (!x) return false;
+  Value* value = call.args[0];
+  // An int that is not negative is its own result, which only shows if it can be reached later.
+  if (value->object || b.is_reachable(value, b.path.slots.size() - 1)) {
+    b.either(
+        b.compare(Cond::Ge, x, b.integer(0)), [&] { call.give(b.top()); },
+        [&] { call.give(b.arithmetic(Op::SubChecked, b.integer(0), x)); });
+    return true;
+  }
+  Instr* sign = b.arithmetic(Op::Sar, x, b.integer(63));
+  return call.give(b.narrow(b.arithmetic(Op::SubChecked, b.arithmetic(Op::Xor, x, sign), sign),
+                            {0, INT64_MAX}));
+}
+
+// The result is one of the arguments, the first of them among equals.
+template <Cond Better>
+bool lower_extreme(BuiltinCall& call) {
+  Builder& b = call.b;
+  int count = static_cast<int>(call.args.size());
+  for (int i = 0; i < count; i++) {
+    if (split_by_class(b, count - 1 - i, call.operand(i), b.frame->index)) return true;
+    if (!is_real(call.type(i)) || !call.real(i)) return false;
+  }
+  std::function<void(int, int)> choose = [&](int best, int next) {
+    auto argument = [&](int index) { return b.top(count - 1 - index); };
+    if (next == count) return b.finish({argument(best)});
+    b.either(
+        compare_numbers(b, Better, argument(next), argument(best)), [&] { choose(next, next + 1); },
+        [&] { choose(best, next + 1); });
+  };
+  choose(0, 1);
+  return true;
+}
+
+bool lower_divmod(BuiltinCall& call) {
+  Builder& b = call.b;
+  if (!call.integer(0) || !call.integer(1) || b.site().trouble || b.site().has(jit::kHugeInt)) {
+    return false;
+  }
+  Value* parts[] = {operate_on_numbers(b, Operator::FloorDivide, call.args[0], call.args[1]),
+                    operate_on_numbers(b, Operator::Remainder, call.args[0], call.args[1])};
+  return call.give(tuple_of(b, parts));
+}
+
+template <auto Function>
+bool lower_bit_count(BuiltinCall& call) {
+  static const ir::Helper kHelper = helper<Function>({.name = "count_bits", .traits = ir::kValue});
+  Builder& b = call.b;
+  Instr* x = b.site().trouble ? nullptr : call.integer(0);
+  if (x) b.guard_within(x, 0, INT64_MAX);
+  return x && call.give(b.narrow(b.call(kHelper, {x}), {0, 64}));
+}
+
+bool lower_ord(BuiltinCall& call) {
+  Builder& b = call.b;
+  if (call.type(0) != &PyUnicode_Type || b.site().trouble) return false;
+  if (Instr* code = character_code(b, call.args[0])) return call.give(code);
+  Instr* code = b.call(kOrdinal, {call.args[0]->object});
+  b.guard_within(code, 0, INT64_MAX);
+  return call.give(b.narrow(code, {0, 0x10FFFF}));
+}
+
+bool lower_chr(BuiltinCall& call) {
+  Instr* code = call.b.site().trouble ? nullptr : call.integer(0);
+  if (code) call.b.guard_within(code, 0, 255);
+  return code && call.give(character(call.b, code));
+}
+
+bool lower_str(BuiltinCall& call) {
+  if (call.type(0) == &PyUnicode_Type) return call.give(call.args[0]);
+  return call.type(0) == &PyLong_Type && call.integer(0) && call.give(text_of_int(call.b, call.args[0]));
+}
+
+bool lower_isnan(BuiltinCall& call) {
+  Instr* x = call.real(0);
+  return x && call.give(call.b.boolean(call.b.compare(Cond::Ne, x, x)));
+}
+
+template <Cond Test>
+bool lower_magnitude_test(BuiltinCall& call) {
+  Builder& b = call.b;
+  Instr* x = call.real(0);
+  return x && call.give(b.boolean(b.compare(Test, b.emit(Op::FAbs, Rep::Float, {x}), b.real(DBL_MAX))));
+}
+
+}  // namespace
+
+std::span<const Builtin> numeric_builtins() {
+  PyTypeObject* real = &PyFloat_Type;
+  static const Builtin rows[] = {
+      {"", "int", 1, 1, lower_to_int<0>},
+      {"", "float", 1, 1, lower_float, "s", real},
+      {"", "str", 1, 1, lower_str},
+      {"builtins", "abs", 1, 1, lower_abs},
+      {"builtins", "min", 2, 3, lower_extreme<Cond::Lt>},
+      {"builtins", "max", 2, 3, lower_extreme<Cond::Gt>},
+      {"builtins", "round", 1, 2, lower_round},
+      {"builtins", "divmod", 2, 2, lower_divmod},
+      {"builtins", "ord", 1, 1, lower_ord},
+      {"builtins", "chr", 1, 1, lower_chr, "i", &PyUnicode_Type},
+      {"int", "bit_count", 1, 1, lower_bit_count<count_ones>, "i", &PyLong_Type},
+      {"int", "bit_length", 1, 1, lower_bit_count<count_bits>, "i", &PyLong_Type},
+      {"math", "sqrt", 1, 1, lower_sqrt},
+      {"math", "fabs", 1, 1, lower_fabs},
+      {"math", "floor", 1, 1, lower_to_int<-1>},
+      {"math", "ceil", 1, 1, lower_to_int<1>},
+      {"math", "trunc", 1, 1, lower_to_int<0>},
+      {"math", "isnan", 1, 1, lower_isnan},
+      {"math", "isinf", 1, 1, lower_magnitude_test<Cond::Gt>},
+      {"math", "isfinite", 1, 1, lower_magnitude_test<Cond::Le>},
+      {"math", "sin", 1, 1, lower_libm<std::sin>},
+      {"math", "cos", 1, 1, lower_libm<std::cos>},
+      {"math", "tan", 1, 1, lower_libm<std::tan>},
+      {"math", "asin", 1, 1, lower_libm<std::asin>},
+      {"math", "acos", 1, 1, lower_libm<std::acos>},
+      {"math", "atan", 1, 1, lower_libm<std::atan>},
+      {"math", "sinh", 1, 1, lower_libm<std::sinh>},
+      {"math", "cosh", 1, 1, lower_libm<std::cosh>},
+      {"math", "tanh", 1, 1, lower_libm<std::tanh>},
+      {"math", "exp", 1, 1, lower_libm<std::exp>},
+      {"math", "log", 1, 1, lower_libm<std::log>},
+      {"math", "log2", 1, 1, lower_libm<std::log2>},
+      {"math", "log10", 1, 1, lower_libm<std::log10>},
+      {"math", "atan2", 2, 2, nullptr, "rr", real},
+      {"math", "hypot", 1, 3, nullptr, "rrr", real},
+      {"math", "pow", 2, 2, nullptr, "rr", real},
+      {"math", "fmod", 2, 2, nullptr, "rr", real},
+      {"math", "copysign", 2, 2, nullptr, "rr", real},
+      {"math", "radians", 1, 1, nullptr, "r", real},
+      {"math", "degrees", 1, 1, nullptr, "r", real},
+      {"math", "erf", 1, 1, nullptr, "r", real},
+      {"_random.Random", "random", 1, 1, nullptr, ".", real},
+      {"_random.Random", "getrandbits", 2, 2, nullptr, ".i", &PyLong_Type},
+  };
+  return rows;
+}
+
+}  // namespace ktjit::frontend

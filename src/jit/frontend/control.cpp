@@ -1,0 +1,232 @@
+// Entering and leaving code, and conditional jumps.
+#include "cpython/frame.h"
+#include "cpython/generators.h"
+#include "jit/frontend/lowering.h"
+#include "jit/limits.h"
+
+namespace ktjit::frontend {
+namespace {
+
+const ir::Helper kNewGenerator =
+    helper<cpython::new_generator>({.name = "new_generator",
+                                    .traits = ir::kOwned,
+                                    .takes = ir::Helper::kAllOperands & ~1U,
+                                    .array_from = 2});
+
+void enter_with_arguments(Builder& b) {
+  const cpython::Bytecode& bytecode = b.request.unit.bytecode;
+  const jit::Signature& signature = b.request.signature;
+  int used[2] = {1, 0};
+  std::vector<Instr*> parameters;
+  for (int i = 0; i < bytecode.parameters; i++) {
+    Rep rep = signature.empty() ? Rep::Object : signature[i].rep;
+    parameters.push_back(b.graph.make(Op::Param, rep));
+    parameters.back()->imm = used[rep == Rep::Float]++;
+    b.emit(parameters.back());
+  }
+  for (size_t i = 0; i < parameters.size(); i++) {
+    ktree::ClassNode* node = signature.empty() ? nullptr : b.tree.class_node(signature[i].type);
+    PyTypeObject* type = node && b.depend_on_instances(node->type) ? node->type : nullptr;
+    b.push(parameters[i]->rep == Rep::Object ? b.object(parameters[i], type) : b.number(parameters[i]));
+  }
+  for (int i = bytecode.parameters; i < bytecode.locals; i++) b.push(b.absent());
+  guard_recursion(b);
+  // The caller of a quiet version has checked these.
+  if (b.request.kind == Request::Kind::Call) guard_namespaces(b, b.path.slots[0].value, b.request.unit);
+}
+
+// The frame keeps its locals until they are read, and gives up its stack.
+void enter_within_frame(Builder& b) {
+  int locals = b.request.unit.bytecode.locals;
+  b.path.pushed = 1;
+  for (int i = 0; i < locals; i++) {
+    b.path.slots.push_back({b.arena.make<Value>(Value{.kept = true}), true});
+  }
+  for (int i = 0; i < b.at().depth; i++) {
+    Instr* loaded = b.emit(Op::LoadLocal, Rep::Object, {});
+    loaded->offset = locals + i;
+    b.push(b.object(loaded));
+    b.top()->maybe_absent = true;
+  }
+  if (b.at().depth) b.emit(Op::SetDepth, Rep::None, {})->offset = locals;
+}
+
+// Completes the frame as it is just before the instruction at hand, less the value that leaves.
+void leave_frame(Builder& b, Value* result) {
+  b.box(result);
+  for (size_t slot = b.frame->local(0); slot < b.path.slots.size(); slot++) {
+    if (!b.path.slots[slot].stored) b.box(b.path.slots[slot].value);
+  }
+  for (size_t slot = b.frame->local(0); slot < b.path.slots.size(); slot++) {
+    b.store_slot(*b.frame, slot);
+  }
+  b.set_position(*b.frame);
+  if (b.path.slots.size() > b.frame->stack()) {
+    b.emit(Op::SetDepth, Rep::None, {})->offset = static_cast<int>(b.path.slots.size()) - 1;
+  }
+  b.give_locals();
+  b.emit(Op::Return, Rep::None, {result->object})->imm = b.frame->index + 1;
+  b.abandon_path();
+}
+
+// Null if the value turns out to need its object, and the graph has to be built again.
+Instr* raw_result(Builder& b, Value* result) {
+  PyTypeObject* type = b.assumptions.result == Rep::Int ? &PyLong_Type : &PyFloat_Type;
+  bool unshared = !result->object || !result->has_identity();
+  if (result->type == type && result->raw && unshared) return result->raw;
+  b.lessons.boxed_result = b.lessons.retry = true;
+  return nullptr;
+}
+
+void return_from_version(Builder& b, Value* result) {
+  Instr* raw = b.assumptions.result == Rep::Object ? nullptr : raw_result(b, result);
+  if (b.path.pushed && b.site().has(jit::kFrameObject)) {
+    b.box(result);
+    if (b.at().pops) b.pop();
+    b.sync();
+    b.pop_frame_loudly(result);
+  } else {
+    b.release(b.leave_activation(), {.result = result});
+  }
+  b.emit(Op::Return, Rep::None, {raw ? raw : b.box(result)});
+  b.abandon_path();
+}
+
+}  // namespace
+
+// One figure for all depths of inlining lets one check serve them all. Within that many calls of
+// the limit, the interpreter does the counting.
+void guard_recursion(Builder& b) {
+  Instr* remaining = b.load(Rep::Int, {b.graph.thread(), layout.thread.recursion,
+                                       heap::kWorld | heap::kFrames, nullptr, ir::Width::I32});
+  b.guard(Cond::Gt, remaining, b.integer(jit::kMaxInlineDepth), Reason::Service);
+}
+
+void lower_entry(Builder& b) {
+  Instr* function = b.emit(Op::Param, Rep::Object, {});
+  function->flags = ir::kStable;
+  b.push(b.object(function, &PyFunction_Type));
+  enter_namespaces(b, *b.frame);
+  b.request.kind == Request::Kind::InFrame ? enter_within_frame(b) : enter_with_arguments(b);
+}
+
+void lower_conditional_jump(Builder& b) {
+  const Instruction& at = b.at();
+  Value* value = b.top();
+  bool tests_none = at.opcode == Opcode::JumpIfNone || at.opcode == Opcode::JumpIfNotNone;
+  Instr* truth = nullptr;
+  if (!tests_none) {
+    if (!value->type) b.learn_type(value, &PyBool_Type);
+    truth = b.raw_int(value);
+  } else if (value->type || value->shape || value->constant) {
+    truth = b.integer(value->constant == Py_None || value->type == Py_TYPE(Py_None));
+  } else {
+    truth = b.compare(Cond::Eq, value->object, b.immortal(Py_None));
+  }
+  bool jumps_if_true = at.opcode == Opcode::JumpIfTrue || at.opcode == Opcode::JumpIfNone;
+  Instr* falls = jumps_if_true ? b.negate(truth) : truth;
+  bool jumped = b.site().has(jit::kJumped);
+  bool one_sided = jumped != b.site().has(jit::kFellThrough) && !b.frame->unit.complete &&
+                   !falls->is_const();
+  auto arrive = [&](bool fell) {
+    Value* tested = b.top();
+    bool holds = fell != jumps_if_true;
+    // What the jump has decided is known wherever else the value stands.
+    if (tests_none && holds && !tested->constant && b.alive()) {
+      tested->raw = nullptr;
+      tested->lazy = false;
+      b.learn_type(tested, Py_TYPE(Py_None));
+    } else if (!tests_none) {
+      tested->raw = b.integer(holds);
+    }
+    b.pop();
+    int next = fell ? b.frame->index + 1 : at.target;
+    b.release({&tested, 1}, {next});
+    b.go_to(next);
+  };
+  if (one_sided) {
+    // The exit starts at the other side if it can, so that it needs no bool.
+    ir::State* other = nullptr;
+    if (!tests_none) {
+      Instr* raw = std::exchange(value->raw, b.integer(jumped != jumps_if_true));
+      b.pop();
+      other = b.state(ir::State::Mode::Run, {jumped ? b.frame->index + 1 : at.target});
+      b.push(value);
+      value->raw = raw;
+    }
+    b.guard_that(jumped == jumps_if_true ? truth : b.negate(truth), Reason::Unseen, other);
+    return arrive(!jumped);
+  }
+  Path taken = b.fork(falls);
+  if (b.alive()) arrive(true);
+  if (!b.is_alive(taken)) return;
+  // An arm with no code to add is not placed until its target is built.
+  b.path = std::move(taken);
+  if (tests_none) b.resume_path(b.take_path());
+  arrive(false);
+}
+
+std::vector<Value*> Builder::leave_activation() {
+  if (path.pushed > frame->depth) {
+    Instr* current = load(Rep::Int, {graph.thread(), layout.thread.frame, heap::kFrames});
+    Instr* looked_at = load(Rep::Int, {current, layout.frame.object, heap::kFrames});
+    guard(Cond::Eq, looked_at, integer(0), Reason::Frame);
+    emit(Op::PopFrame, Rep::None, {})->heap = heap::kFrames;
+    path.pushed--;
+  }
+  if (at().pops) pop();
+  std::vector<Value*> locals = pop(static_cast<int>(path.slots.size() - frame->local(0)));
+  if (layout.releases_backwards) std::ranges::reverse(locals);
+  locals.push_back(pop());
+  return locals;
+}
+
+void lower_return(Builder& b) {
+  const Instruction& at = b.at();
+  Value* result = at.pops ? b.top() : b.constant(at.object);
+  if (b.frame->caller) return return_to_caller(b, result);
+  if (b.request.kind != Request::Kind::InFrame) return return_from_version(b, result);
+  if (at.pops) b.pop();
+  leave_frame(b, result);
+}
+
+void lower_yield(Builder& b) {
+  // A handler's stack holds a position, which only an exit knows how to put back.
+  const jit::Flow& flow = b.frame->unit.flow;
+  if (flow.blocks[flow.block_of[b.frame->index]].in_handler) return b.exit(Reason::Finished);
+  leave_frame(b, b.pop());
+}
+
+void lower_send(Builder& b) {
+  Instr* result = b.call_generic(b.at().generic, false);
+  b.check_error(result);
+  Instr* finished = b.emit(Op::Output, Rep::Object, {});
+  finished->flags = ir::kImmortal;
+  b.push(b.object(result));
+  Path done = b.fork(b.compare(Cond::Ne, finished, b.immortal(Py_True)));
+  b.resume(result, b.frame->index + 1);
+  b.go_to(b.frame->index + 1);
+  b.resume_path(std::move(done));
+  if (!b.alive()) return;
+  b.resume(nullptr, b.at().target);
+  b.go_to(b.at().target);
+}
+
+void lower_make_generator(Builder& b) {
+  Instr* tracking = b.load(Rep::Int, {b.graph.thread(), cpython::kOriginTrackingOffset, heap::kWorld,
+                                      nullptr, ir::Width::I32});
+  b.guard(Cond::Eq, tracking, b.integer(0), Reason::Service);
+  const cpython::Bytecode& bytecode = b.frame->unit.bytecode;
+  std::vector<Instr*> words{b.box(b.path.slots[b.frame->base].value),
+                            b.integer(bytecode.instructions[b.frame->index + 1].start)};
+  for (int i = 0; i < bytecode.locals; i++) words.push_back(b.box(b.local(i)));
+  int flags = b.frame->unit.code->co_flags;
+  Value* generator = b.object(b.call(kNewGenerator, words), flags & CO_GENERATOR   ? &PyGen_Type
+                                                            : flags & CO_COROUTINE ? &PyCoro_Type
+                                                                                   : &PyAsyncGen_Type);
+  // The generator has the locals now.
+  for (int i = 0; i < bytecode.locals; i++) b.path.slots[b.frame->local(i)] = {b.absent()};
+  b.frame->caller ? return_to_caller(b, generator) : return_from_version(b, generator);
+}
+
+}  // namespace ktjit::frontend

@@ -1,0 +1,241 @@
+// Escapes: making the frames real, running foreign code, and coming back or unwinding.
+#include "cpython/frame.h"
+#include "cpython/sequences.h"
+#include "jit/frontend/builder.h"
+
+namespace ktjit::frontend {
+namespace {
+
+using Mode = ir::State::Mode;
+
+const ir::Helper kAddTraceback = helper<cpython::add_traceback>(
+    {.name = "add_traceback", .traits = ir::kWrites, .heap = heap::kFrames});
+const ir::Helper kErrorPosition =
+    helper<cpython::error_position>({.name = "error_position", .traits = ir::kOwned});
+const ir::Helper kTakeError =
+    helper<PyErr_GetRaisedException>({.name = "take_error", .traits = ir::kOwned});
+const ir::Helper kPopFrame =
+    helper<cpython::pop_compiled_frame>({.name = "pop_frame", .traits = ir::kEscapes});
+
+// The collector can find an instance, and the instance is what keeps its class alive.
+void make_instances(Builder& b, Value* value) {
+  if (!value->shape) return;
+  if (value->type && PyType_HasFeature(value->type, Py_TPFLAGS_HEAPTYPE)) b.box(value);
+  for (Value* field : value->fields) make_instances(b, field);
+}
+
+const Activation* activation_at(const Activation* frame, int depth) {
+  while (frame->depth > depth) frame = frame->caller;
+  return frame;
+}
+
+// Brings the innermost pushed frame up to date.
+void complete_frame(Builder& b) {
+  const Activation* frame = activation_at(b.frame, b.path.pushed - 1);
+  for (size_t slot = frame->local(0); slot < frame->stack(); slot++) {
+    if (!b.path.slots[slot].stored) b.box(b.path.slots[slot].value);
+  }
+  for (size_t slot = frame->local(0); slot < frame->stack(); slot++) b.store_slot(*frame, slot);
+  b.set_position(*frame);
+}
+
+}  // namespace
+
+void Builder::load_kept(int number) {
+  Value*& value = path.slots[number + 1].value;
+  if (!value->kept) return;
+  Instr* loaded = emit(Op::LoadLocal, Rep::Object, {});
+  loaded->offset = number;
+  value = object(loaded);
+  value->maybe_absent = true;
+  changed();
+}
+
+Value* Builder::local(int number) {
+  if (!frame->caller) load_kept(number);
+  return path.slots[frame->local(number)].value;
+}
+
+void Builder::store_slot(const Activation& owner, size_t slot) {
+  if (std::exchange(path.slots[slot].stored, true)) return;
+  Value* value = path.slots[slot].value;
+  Instr* store = emit(Op::StoreLocal, Rep::None, {box(value)});
+  store->offset = static_cast<int>(slot - owner.local(0));
+  if (value->maybe_absent) store->flags = ir::kMaybeAbsent;
+}
+
+void Builder::set_position(const Activation& owner) {
+  emit(Op::SetPosition, Rep::None, {})->imm = reinterpret_cast<int64_t>(
+      cpython::address_of_unit(owner.unit.code, owner.instruction().offset));
+}
+
+// A caller's frame cannot change while its callee runs, so it is completed once, here.
+void Builder::push_frames(int count) {
+  for (; path.pushed < count; path.pushed++) {
+    if (path.pushed) complete_frame(*this);
+    const Activation* next = activation_at(frame, path.pushed);
+    Instr* push = emit(Op::PushFrame, Rep::None, {box(path.slots[next->base].value)});
+    push->imm = reinterpret_cast<int64_t>(next->unit.code);
+    push->heap = heap::kFrames;
+    emit(Op::SetDepth, Rep::None, {})->offset = next->unit.bytecode.locals;
+    changed();
+  }
+}
+
+void Builder::sync() {
+  if (!alive()) return;
+  push_frames(frame->depth + 1);
+  for (const Slot& slot : path.slots) make_instances(*this, slot.value);
+  complete_frame(*this);
+}
+
+Instr* Builder::escape(Instr* call) {
+  assumptions.escapes = true;
+  if (request.kind == Request::Kind::Quiet && alive()) give_up();
+  if (!call->state) call->state = state(Mode::Run, {});
+  return emit(call);
+}
+
+void Builder::drop(Values dropped) {
+  for (Value* value : dying(dropped)) emit(Op::Drop, Rep::None, {value->object});
+}
+
+void Builder::resume(Instr* result, int next, bool serves) {
+  Instr* instr = result ? graph.make(Op::Resume, Rep::None, {result}) : graph.make(Op::Resume, Rep::None);
+  if (serves) instr->flags = ir::kServes;
+  ir::State* after = state(next < 0 ? Mode::Raise : Mode::Run, {std::max(next, 0)});
+  after->synced = true;
+  exiting(instr, Reason::Escape, after);
+}
+
+void Builder::check_error(Instr* result) {
+  if (!alive() || (!site().has(jit::kRaised) && !(frame->unit.complete && at().handler >= 0))) return;
+  Path succeeded = fork(graph.make(Op::BranchError, Rep::None, {result}), true);
+  unwind();
+  resume_path(std::move(succeeded));
+}
+
+void Builder::give_locals() {
+  for (size_t slot = frame->local(0); slot < path.slots.size(); slot++) {
+    const Value* value = path.slots[slot].value;
+    if (value->has_object()) emit(Op::Give, Rep::None, {value->object});
+  }
+}
+
+// For a frame that a frame object may take over. Its stack is empty and it is synced.
+void Builder::pop_frame_loudly(Value* result) {
+  give_locals();
+  Value* function = path.slots[frame->base].value;
+  path.slots.resize(frame->base);
+  path.pushed--;
+  Activation* leaving = std::exchange(frame, frame->caller ? frame->caller : frame);
+  Instr* pop = graph.make(Op::Call, Rep::Object, {graph.thread(), function->object});
+  pop->helper = &kPopFrame;
+  pop->traits = kPopFrame.traits;
+  pop->flags = ir::kImmortal;
+  if (!leaving->caller) pop->state = state(Mode::Return, {.result = result ? result : absent()});
+  if (leaving->caller && result) push(result);
+  escape(pop);
+  drop({&function, 1});
+  if (leaving->caller && result) this->pop();
+  frame = leaving;
+}
+
+// An error is set, and every frame is synced.
+void Builder::unwind() {
+  Activation* start = frame;
+  for (; alive(); frame = frame->caller) {
+    const Instruction& failed = at();
+    if (failed.handler < 0 && !frame->caller && request.kind == Request::Kind::InFrame) {
+      ir::State* raising = state(Mode::Raise, {});
+      raising->synced = true;
+      exit(Reason::Finished, raising);
+      break;
+    }
+    resume(nullptr, -1);
+    if (!failed.reraises) call(kAddTraceback, {graph.thread()});
+    size_t kept = frame->stack() + (failed.handler < 0 ? 0 : failed.handler_depth);
+    std::vector<Value*> dropped = pop(static_cast<int>(path.slots.size() - kept));
+    std::ranges::reverse(dropped);
+    if (failed.handler >= 0) {
+      if (failed.keeps_position) push(object(call(kErrorPosition, {graph.thread()})));
+      push(object(call(kTakeError, {})));
+      release(dropped, {failed.handler});
+      go_to(failed.handler);
+      break;
+    }
+    std::vector<Instr*> doomed;
+    for (Value* value : dying(dropped)) doomed.push_back(value->object);
+    if (!doomed.empty()) escape(graph.make(Op::Escape, Rep::None, doomed));
+    for (Instr* one : doomed) emit(Op::Drop, Rep::None, {one});
+    pop_frame_loudly(nullptr);
+    if (!frame->caller) {
+      emit(Op::Return, Rep::None, {null()});
+      abandon_path();
+      break;
+    }
+  }
+  frame = start;
+}
+
+namespace {
+
+ir::Helper* generic_helper(Builder& b, const void* form, uint16_t traits, ir::Heap writes) {
+  return b.arena.make<ir::Helper>(ir::Helper{.name = traits & ir::kEscapes ? "generic" : "quietly",
+                                             .address = form,
+                                             .result = Rep::Object,
+                                             .traits = traits,
+                                             .heap = writes,
+                                             .array_from = 1});
+}
+
+std::vector<Instr*> generic_operands(Builder& b) {
+  std::vector<Instr*> words{b.address(&b.at())};
+  for (int i = 0; i < b.at().reads; i++) words.push_back(b.box(b.operand(i)));
+  return words;
+}
+
+}  // namespace
+
+Instr* Builder::call_generic(cpython::GenericForm form, bool takes_operands) {
+  const Instruction& instruction = at();
+  std::vector<Instr*> words = generic_operands(*this);
+  std::vector<Value*> dropped = pop(instruction.pops);
+  sync();
+  bool owned = instruction.pushes == 1 && !instruction.gives_bool;
+  ir::Helper* helper = generic_helper(*this, reinterpret_cast<const void*>(form),
+                                      ir::kEscapes | (owned ? ir::kOwned : 0), 0);
+  if (takes_operands) helper->takes = ir::Helper::kAllOperands;
+  Instr* result = call(*helper, words);
+  result->offset = instruction.pushes;
+  if (!owned) result->flags |= ir::kImmortal;
+  if (!instruction.forward_release) std::ranges::reverse(dropped);
+  if (!takes_operands) drop(dropped);
+  return result;
+}
+
+void Builder::generic(cpython::GenericForm form, bool takes_operands) {
+  const Instruction& instruction = at();
+  Instr* result = call_generic(form ? form : instruction.generic, takes_operands);
+  if (instruction.opcode == Opcode::Raise) return unwind();
+  check_error(result);
+  if (instruction.pushes == 1) push(object(result, instruction.gives_bool ? &PyBool_Type : nullptr));
+  for (int i = 0; instruction.pushes > 1 && i < instruction.pushes; i++) {
+    Instr* output = emit(Op::Output, Rep::Object, {});
+    output->imm = i;
+    push(object(output));
+  }
+  bool calls = instruction.opcode == Opcode::Call || instruction.opcode == Opcode::CallKeywords ||
+               instruction.opcode == Opcode::CallSpread;
+  resume(result, frame->index + 1, calls);
+}
+
+Value* Builder::quietly(PyTypeObject* type, ir::Heap writes) {
+  uint16_t traits = ir::kOwned | (writes ? ir::kWrites | ir::kFrees : 0);
+  auto* form = reinterpret_cast<const void*>(cpython::run_quietly);
+  Instr* result = call(*generic_helper(*this, form, traits, writes), generic_operands(*this));
+  guard(Cond::Ne, result, null());
+  return object(result, type);
+}
+
+}  // namespace ktjit::frontend

@@ -1,0 +1,337 @@
+// `for` loops. An iterator that the loop itself made is virtual, and its position stays in a
+// register. One that came as an object is stepped in place.
+#include "cpython/sequences.h"
+#include "cpython/tables.h"
+#include "jit/frontend/lowering.h"
+
+namespace ktjit::frontend {
+namespace {
+
+using Kind = Shape::Kind;
+
+// Within these bounds, stepping past the end of a range cannot overflow.
+constexpr int64_t kRangeBound = int64_t{1} << 61;
+constexpr ir::Heap kPosition = heap::kIterators;
+
+const ir::Helper kDictStep = helper<cpython::dict_step>(
+    {.name = "dict_step", .traits = ir::kWrites | ir::kFrees, .heap = heap::kIterators});
+const ir::Helper kStep = helper<cpython::step_quietly>(
+    {.name = "step_quietly", .traits = ir::kWrites | ir::kOwned, .heap = heap::kIterators});
+
+bool is_virtual_iterator(const Value* value) {
+  return value->shape && value->shape->kind >= Kind::RangeIterator && value->shape->kind <= Kind::Zip;
+}
+
+Value* range_iterator(Builder& b, Value* range) {
+  Instr* parts[3];
+  for (int i = 0; i < 3; i++) {
+    Value* part = range->shape ? range->fields[i]
+                  : range->constant
+                      ? b.constant(cpython::word_at(range->constant, layout.range_start + 8 * i))
+                      : b.object(b.load(Rep::Object, {range->object, layout.range_start + 8 * i}),
+                                 &PyLong_Type);
+    if (!(parts[i] = index_operand(b, part, -1))) return nullptr;
+    b.guard_within(parts[i], -kRangeBound, kRangeBound);
+  }
+  if (parts[2]->range.low < 0 && parts[2]->range.high > 0) {
+    if (b.site().has(jit::kNegative) == b.site().has(jit::kPositive)) return nullptr;
+    b.site().has(jit::kNegative) ? b.guard_within(parts[2], -kRangeBound, -1)
+                                 : b.guard_within(parts[2], 1, kRangeBound);
+  }
+  Value* fields[] = {b.number(parts[0]), b.number(parts[1]), b.number(parts[2])};
+  return b.virtual_object({Kind::RangeIterator}, fields);
+}
+
+// One step of an iterator. Nothing changes until every part has an item and every guard has
+// passed, so that an exit or the end of a `zip` finds all as it was.
+class Step {
+ public:
+  explicit Step(Builder& b) : b_(b) {}
+
+  // `operand` says where the profile has the class of an iterator that is an object.
+  bool can_take(Value* iterator, int operand) {
+    if (!iterator->shape) return can_take_object(iterator, operand);
+    if (!is_virtual_iterator(iterator)) return false;
+    auto fields = iterator->fields;
+    auto is_int = [](const Value* value) { return value->is_number() && !value->object; };
+    switch (iterator->shape->kind) {
+      case Kind::RangeIterator:
+        return std::ranges::all_of(fields, is_int) && !fields[2]->raw->range.contains(0);
+      case Kind::SequenceIterator:
+      case Kind::ReversedList: return is_sequence(b_, fields[0]->type) && is_int(fields[1]);
+      case Kind::Enumerate:
+        return unpacks(2) && fields[0]->shape && can_take(fields[0], -1) && is_int(fields[1]);
+      default:
+        return unpacks(std::ssize(fields) / 2) &&
+               std::ranges::all_of(fields.first(fields.size() / 2),
+                                   [&](Value* inner) { return inner->shape && can_take(inner, -1); });
+    }
+  }
+
+  Value* take(Value* iterator, int operand) {
+    if (!iterator->shape) return take_from_object(iterator, operand);
+    switch (iterator->shape->kind) {
+      case Kind::RangeIterator: return take_from_range(iterator);
+      case Kind::Enumerate: {
+        Value* item = take(iterator->fields[0], -1);
+        Instr* count = iterator->fields[1]->raw;
+        set(iterator->fields[1], b_.number(b_.arithmetic(Op::AddChecked, count, b_.integer(1))));
+        keep(iterator->fields[2], item);
+        return pair(b_.number(count), item);
+      }
+      case Kind::Zip: {
+        std::vector<Value*> items(iterator->fields.size() / 2);
+        for (size_t i = 0; i < items.size(); i++) {
+          items[i] = take(iterator->fields[i], -1);
+          keep(iterator->fields[items.size() + i], items[i]);
+        }
+        return tuple_of(b_, items);
+      }
+      default: {
+        int direction = iterator->is(Kind::ReversedList) ? -1 : 1;
+        Instr* index = iterator->fields[1]->raw;
+        Value* item = take_from_sequence(iterator->fields[0], index);
+        set(iterator->fields[1], b_.number(b_.arithmetic(Op::Add, index, b_.integer(direction))));
+        return item;
+      }
+    }
+  }
+
+  void finish(Value* item) {
+    if (!b_.alive()) return;
+    for (const auto& change : changes_) change();
+    b_.finish({item}, dropped_);
+  }
+
+ private:
+  // These iterators reuse their tuple if nobody keeps it, which is sure if it is unpacked at once.
+  bool unpacks(int64_t count) const {
+    const Instruction& next = b_.frame->unit.bytecode.instructions[b_.frame->index + 1];
+    return next.opcode == Opcode::Unpack && next.arg == count;
+  }
+
+  Value* pair(Value* first, Value* second) {
+    Value* items[] = {first, second};
+    return tuple_of(b_, items);
+  }
+
+  void set(Value*& field, Value* value) {
+    changes_.emplace_back([&field, value] { field = value; });
+  }
+
+  // The reused tuple keeps its items until the next step, which shows in when they die.
+  void keep(Value*& field, Value* item) {
+    bool unseen = item->is_number() || item->type == &PyUnicode_Type;
+    dropped_.push_back(field);
+    set(field, unseen ? b_.constant(Py_None) : item);
+  }
+
+  void keep_in_tuple(Instr* tuple, int index, Value* item) {
+    changes_.emplace_back([=, this] {
+      Address address{tuple, layout.tuple_items + 8 * index, kPosition};
+      dropped_.push_back(replace(b_, address, b_.load(Rep::Object, address), item, -1));
+    });
+  }
+
+  void go_on_while(Instr* truth) { b_.go_to(b_.fork(truth), b_.at().target); }
+
+  Value* take_from_range(Value* iterator) {
+    Instr* next = iterator->fields[0]->raw;
+    Instr* stop = iterator->fields[1]->raw;
+    Instr* step = iterator->fields[2]->raw;
+    bool upwards = step->range.low > 0;
+    go_on_while(b_.compare(upwards ? Cond::Lt : Cond::Gt, next, stop));
+    int64_t high = std::min(stop->range.high, kRangeBound);
+    int64_t low = std::max(stop->range.low, -kRangeBound);
+    next = b_.narrow(next, upwards ? ir::Range{INT64_MIN, high - 1} : ir::Range{low + 1, INT64_MAX});
+    set(iterator->fields[0], b_.number(b_.arithmetic(Op::Add, next, step)));
+    return b_.number(next);
+  }
+
+  Value* take_from_sequence(Value* sequence, Instr*& index) {
+    b_.box(sequence);
+    Instr* length = length_of(b_, sequence);
+    go_on_while(b_.compare(Cond::Below, index, length));
+    index = b_.narrow(index, {0, length->range.high});
+    return item_of(b_, sequence, index);
+  }
+
+  static bool steps_in_place(const PyTypeObject* type) {
+    return type == &PyListIter_Type || type == &PyTupleIter_Type || type == &PyRangeIter_Type ||
+           type == found.ascii_iterator;
+  }
+
+  bool can_take_object(Value* iterator, int operand) {
+    PyTypeObject* type = b_.expected_type(iterator, operand);
+    if (b_.site().trouble) return false;
+    Value unknown;
+    auto inner = [&](int place) { return steps_in_place(b_.expected_type(&unknown, place)); };
+    if (type == &PyEnum_Type) return unpacks(2) && inner(1);
+    if (type != &PyZip_Type) return steps_in_place(type);
+    return unpacks(2) && b_.site().detail == 3 && !b_.site().has(jit::kMixedDetail) && inner(1) &&
+           inner(2);
+  }
+
+  Instr* word(Instr* object, int offset, ir::Heap heap = kPosition) {
+    return b_.load(Rep::Int, {object, offset, heap});
+  }
+
+  void set_word(Instr* object, int offset, Instr* value) {
+    changes_.emplace_back([=, this] { b_.store({object, offset, kPosition}, value); });
+  }
+
+  // The end of an iterator would change it, which nobody sees if its loop is its only owner.
+  void guard_sole_owner(Instr* object) {
+    Address count{object, 0, heap::kAll, nullptr, ir::Width::I32};
+    b_.guard(Cond::Eq, b_.load(Rep::Int, count), b_.integer(1));
+  }
+
+  Value* take_from_object(Value* iterator, int operand) {
+    PyTypeObject* type = b_.type_of(iterator, operand);
+    Instr* object = iterator->object;
+    if (type == &PyEnum_Type || type == &PyZip_Type) return take_from_wrapper(object, type);
+    if (type == &PyRangeIter_Type) {
+      Instr* remaining = word(object, layout.range_remaining);
+      go_on_while(b_.compare(Cond::Gt, remaining, b_.integer(0)));
+      Instr* next = word(object, layout.range_next);
+      set_word(object, layout.range_remaining, b_.arithmetic(Op::Sub, remaining, b_.integer(1)));
+      set_word(object, layout.range_next,
+               b_.arithmetic(Op::Add, next, word(object, layout.range_step, 0)));
+      return b_.number(next);
+    }
+    Instr* held = b_.load(Rep::Object, {object, layout.iterator_sequence, heap::kWorld});
+    b_.guard(Cond::Ne, held, b_.null());
+    // The class of an iterator allows for subclasses of its sequence, which are laid out alike.
+    auto* sequence = b_.arena.make<Value>(Value{.object = held,
+                                                .type = type == &PyListIter_Type    ? &PyList_Type
+                                                        : type == &PyTupleIter_Type ? &PyTuple_Type
+                                                                                    : &PyUnicode_Type});
+    Instr* index = word(object, layout.iterator_index);
+    Path ended = b_.fork(b_.compare(Cond::Below, index, length_of(b_, sequence)));
+    Value* item = item_of(b_, sequence, index);
+    set_word(object, layout.iterator_index, b_.arithmetic(Op::Add, index, b_.integer(1)));
+    std::swap(b_.path, ended);
+    b_.resume_path(b_.take_path());
+    if (b_.alive()) {
+      if (object != b_.top()->object) guard_sole_owner(b_.top()->object);
+      guard_sole_owner(object);
+      b_.go_to(b_.at().target);
+    }
+    b_.resume_path(std::move(ended));
+    return item;
+  }
+
+  Value* take_from_wrapper(Instr* object, const PyTypeObject* type) {
+    auto part = [&](Instr* owner, int offset) { return b_.load(Rep::Object, {owner, offset}); };
+    bool zip = type == &PyZip_Type;
+    Instr* reused = part(object, zip ? layout.zip_result : layout.enumerate_result);
+    Value* items[2];
+    if (zip) {
+      // A strict zip checks more at its end, and two names for one iterator would step it twice.
+      b_.guard(Cond::Eq, b_.load(Rep::Int, {object, layout.zip_result + 8, 0, nullptr, ir::Width::I32}),
+               b_.integer(0));
+      guard_sole_owner(object);
+      Instr* iterators = part(object, layout.zip_iterators);
+      b_.guard(Cond::Eq, word(iterators, layout.size, 0), b_.integer(2));
+      for (int i = 0; i < 2; i++) {
+        Instr* inner = part(iterators, layout.tuple_items + 8 * i);
+        guard_sole_owner(inner);
+        items[i] = take_from_object(b_.object(inner), i + 1);
+      }
+    } else {
+      Instr* count = word(object, layout.enumerate_index);
+      set_word(object, layout.enumerate_index, b_.arithmetic(Op::AddChecked, count, b_.integer(1)));
+      items[0] = b_.number(count);
+      items[1] = take_from_object(b_.object(part(object, layout.enumerate_iterator)), 1);
+    }
+    guard_sole_owner(reused);
+    // The collector may have stopped looking at a tuple of atoms.
+    changes_.emplace_back([=, this] { track(b_, reused); });
+    for (int i = !zip; i < 2; i++) keep_in_tuple(reused, i, items[i]);
+    return pair(items[0], items[1]);
+  }
+
+  Builder& b_;
+  std::vector<std::function<void()>> changes_;
+  std::vector<Value*> dropped_;
+};
+
+bool step_dict(Builder& b, PyTypeObject* type) {
+  const Instruction& next = b.frame->unit.bytecode.instructions[b.frame->index + 1];
+  bool items = type == &PyDictIterItem_Type;
+  if (items ? next.opcode != Opcode::Unpack
+            : type != &PyDictIterKey_Type && type != &PyDictIterValue_Type) {
+    return false;
+  }
+  b.type_of(b.top(), 0);
+  Instr* entry = b.call(kDictStep, {b.top()->object});
+  b.guard(Cond::Ne, entry, b.integer(cpython::kDeclined));
+  b.go_to(b.fork(b.compare(Cond::Ne, entry, b.integer(cpython::kMissing))), b.at().target);
+  Value* parts[] = {b.object(b.load(Rep::Object, {entry, 0, heap::kTableShape})),
+                    value_at(b, b.arithmetic(Op::Add, entry, b.integer(8)))};
+  b.push(items ? tuple_of(b, parts) : parts[type == &PyDictIterValue_Type]);
+  return true;
+}
+
+bool step_quietly(Builder& b, PyTypeObject* type) {
+  if (!cpython::steps_quietly(type)) return false;
+  b.type_of(b.top(), 0);
+  Instr* item = b.call(kStep, {b.top()->object});
+  b.guard(Cond::Ne, item, b.null());
+  b.go_to(b.fork(b.compare(Cond::Ne, item, b.immortal(cpython::absent()))), b.at().target);
+  b.push(b.object(item));
+  return true;
+}
+
+void step_generically(Builder& b) {
+  Instr* item = b.call_generic(b.at().generic, false);
+  Path ended = b.fork(b.compare(Cond::Ne, item, b.immortal(cpython::absent())));
+  std::swap(b.path, ended);
+  b.resume_path(b.take_path());
+  if (b.alive()) b.resume(nullptr, b.at().target);
+  b.go_to(b.at().target);
+  b.resume_path(std::move(ended));
+  b.check_error(item);
+  b.push(b.object(item));
+  b.resume(item, b.frame->index + 1);
+}
+
+}  // namespace
+
+Value* iterator_over(Builder& b, Value* iterable, int operand) {
+  if (is_virtual_iterator(iterable)) return iterable;
+  PyTypeObject* type = b.type_of(iterable, operand);
+  if (!type || b.site().trouble) return nullptr;
+  if (type == &PyRange_Type) return range_iterator(b, iterable);
+  if (!is_sequence(b, type) && !cpython::is_array_type(type)) return nullptr;
+  Value* fields[] = {iterable, b.number(b.integer(0))};
+  return b.virtual_object({Kind::SequenceIterator}, fields);
+}
+
+bool lower_get_iterator(Builder& b) {
+  Value* iterator = iterator_over(b, b.top(), 0);
+  PyTypeObject* type = b.top()->type;
+  if (!iterator && type && type->tp_iter == PyObject_SelfIter && type->tp_iternext &&
+      PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE)) {
+    return true;
+  }
+  bool table = is_dict(type) || is_set(type) || type == &PyDictKeys_Type ||
+               type == &PyDictValues_Type || type == &PyDictItems_Type;
+  if (!iterator && table && !b.site().trouble) iterator = b.quietly(nullptr);
+  if (iterator) b.finish({iterator});
+  return iterator;
+}
+
+void lower_for(Builder& b) {
+  Value* iterator = b.top();
+  // The end leaves a mark on an iterator, which matters if it has another owner.
+  bool shared = iterator->shape && b.shares_virtual(iterator, b.path.slots.size() - 1);
+  Step step(b);
+  if (iterator->shape && (shared || b.site().trouble > 1 || !step.can_take(iterator, 0))) b.box(iterator);
+  if (step.can_take(iterator, 0)) return step.finish(step.take(iterator, 0));
+  if (split_by_class(b, 0, 0, b.frame->index)) return;
+  PyTypeObject* type = b.site().trouble ? nullptr : b.expected_type(iterator, 0);
+  if (!step_dict(b, type) && !step_quietly(b, type)) step_generically(b);
+}
+
+}  // namespace ktjit::frontend

@@ -1,0 +1,146 @@
+// The families of instructions. A function that gives false has emitted at most guards, and the
+// instruction then takes its generic form.
+#pragma once
+
+#include <functional>
+
+#include "cpython/attributes.h"
+#include "jit/frontend/builder.h"
+
+namespace ktjit::frontend {
+
+// lowering.cpp
+void lower(Builder& b);
+// Whether the instruction does so little that the interpreter may skip it, and never report it.
+bool is_bookkeeping(const Instruction& instruction);
+// Where the profile has a few classes for an operand, lowers the instructions from the one at hand
+// through `last` once for each class.
+bool split_by_class(Builder& b, int below_top, int operand, int last);
+// The same for arms of any kind. `enter` forks off one arm, and gives the path for the others.
+void split(Builder& b, int arms, int last, const std::function<Path(int arm)>& enter);
+
+// control.cpp
+void lower_entry(Builder& b);
+void lower_conditional_jump(Builder& b);
+void lower_return(Builder& b);
+void lower_yield(Builder& b);
+void lower_send(Builder& b);
+void lower_make_generator(Builder& b);
+void guard_recursion(Builder& b);
+
+// variables.cpp
+void lower_variable(Builder& b);
+bool lower_load_name(Builder& b);
+bool lower_store_name(Builder& b);
+// The value of a name, absent() if it has none, or null if the tree cannot say.
+Value* read_name(Builder& b, ktree::Namespace& space, PyObject* name);
+// Replaces `old` in memory, going by what the profile's operand `seen` has been there. Gives the
+// value whose reference is to be released, or null.
+Value* replace(Builder& b, const Address& address, Instr* old, Value* value, int seen);
+// Finishes an instruction that has replaced a value.
+void finish_store(Builder& b, Value* replaced, std::initializer_list<Value*> results = {});
+
+// numbers.cpp
+bool is_integral(const PyTypeObject* type);
+bool is_real(const PyTypeObject* type);
+// These give null where the numbers need their objects.
+Value* operate_on_numbers(Builder& b, cpython::Operator op, Value* left, Value* right);
+Instr* compare_numbers(Builder& b, Cond cond, Value* left, Value* right);
+Instr* guard_finite(Builder& b, Instr* value);
+// The raw value of an operand that must be an int, or null.
+Instr* index_operand(Builder& b, Value* value, int operand);
+
+// wide.cpp: integers beyond 64 bits that are cut down again before anything needs their objects
+bool is_wide(const Value* value);
+Value* operate_on_wide(Builder& b, cpython::Operator op, Value* left, Value* right);
+
+// operators.cpp
+bool lower_binary(Builder& b);
+bool lower_unary(Builder& b);
+bool lower_compare(Builder& b);
+bool lower_truth(Builder& b);
+void lower_identity(Builder& b);
+bool lower_contains(Builder& b);
+// Null if only the object's class can tell.
+Instr* truth_of(Builder& b, Value* value, int operand);
+
+// sequences.cpp. `type` is known for each of these.
+bool is_sequence(Builder& b, PyTypeObject* type);
+Instr* length_of(Builder& b, Value* container);
+// The index is in bounds.
+Value* item_of(Builder& b, Value* sequence, Instr* index);
+Address list_item(Builder& b, Value* list, Instr* index);
+void append_to_list(Builder& b, Value* list, Value* item);
+Value* tuple_of(Builder& b, Values items);
+// The items of a virtual or constant tuple or list.
+std::optional<std::vector<Value*>> known_items(Builder& b, Value* sequence);
+bool lower_subscript(Builder& b);
+bool lower_store_subscript(Builder& b);
+bool lower_slice(Builder& b);
+bool lower_unpack(Builder& b);
+bool lower_build(Builder& b);
+
+// tables.cpp
+bool is_dict(PyTypeObject* type);
+bool is_set(const PyTypeObject* type);
+// Gives cpython::kMissing or where the key is. A probe that declines exits.
+Instr* probe(Builder& b, Value* table, Value* key);
+Value* value_at(Builder& b, Instr* entry);
+bool load_from_dict(Builder& b, Value* dict, Value* key);
+bool store_in_dict(Builder& b, Value* dict, Value* key, Value* value);
+void insert_in_dict(Builder& b, Value* dict, Value* key, Value* value);
+// Makes sure that the collector looks at a dict or a tuple that is about to hold a container.
+void track(Builder& b, Instr* object);
+bool add_to_set(Builder& b, Value* set, Value* key);
+
+// strings.cpp
+void guard_ascii(Builder& b, Value* string);
+Value* character(Builder& b, Instr* code);
+// The code of a value that is known to be one character, or null.
+Instr* character_code(Builder& b, const Value* value);
+Instr* compare_strings(Builder& b, Cond cond, Value* left, Value* right);
+Value* text_of_int(Builder& b, Value* number);
+bool lower_concatenation(Builder& b);
+bool lower_format(Builder& b);
+
+// attributes.cpp
+bool lower_load_attribute(Builder& b);
+bool lower_load_special(Builder& b);
+bool lower_store_attribute(Builder& b);
+bool lower_load_super(Builder& b);
+// A call of `object.__setattr__`, as a frozen dataclass makes it.
+bool lower_plain_store(Builder& b);
+void guard_wrapped_function(Builder& b, const cpython::Attribute& attribute);
+// The class that the profile's one target is, guarded. Null if there is no such thing.
+PyObject* guard_target(Builder& b, Value* value);
+
+// iteration.cpp
+Value* iterator_over(Builder& b, Value* iterable, int operand);
+bool lower_get_iterator(Builder& b);
+void lower_for(Builder& b);
+
+// calls.cpp and inlining.cpp
+struct Invocation {
+  Value* function;
+  Unit* unit;
+  std::vector<Value*> arguments;
+  std::vector<PyObject*> names = {};  // of the last arguments
+  ir::Continuation continuation = ir::Continuation::Push;
+  // What stays on the stack during the call in place of the instruction's operands.
+  std::vector<Value*> kept = {};
+};
+bool can_inline(Builder& b, const Unit& unit);
+bool invoke(Builder& b, Invocation& call);
+void return_to_caller(Builder& b, Value* result);
+// Calls what the class of the first argument defines in Python under this name.
+bool invoke_special(Builder& b, PyObject* name, std::initializer_list<Value*> arguments,
+                    ir::Continuation continuation);
+bool invoke_function(Builder& b, PyObject* function, std::initializer_list<Value*> arguments,
+                     ir::Continuation continuation);
+void lower_call(Builder& b);
+void lower_call_spread(Builder& b);
+bool lower_make_function(Builder& b);
+void enter_namespaces(Builder& b, Activation& activation);
+void guard_namespaces(Builder& b, Value* function, const Unit& unit);
+
+}  // namespace ktjit::frontend

@@ -1,0 +1,17 @@
+// The bounds on what is compiled. Past one, the code is interpreted or the call is not inlined.
+#pragma once
+
+namespace ktjit::jit {
+
+constexpr int kMaxCodeUnits = 65'000;  // of one code object, about 20,000 instructions
+constexpr int kMaxSlots = 1'000;       // its locals and stack
+// Every exit lists every slot, so their product has a bound of its own.
+constexpr long kMaxSlotsTimesInstructions = 2'000'000;
+constexpr int kMaxInlineDepth = 8;
+constexpr int kMaxInlinedCallee = 160;  // instructions that have been seen to run
+constexpr int kMaxInlinedTotal = 1'200;
+constexpr int kMaxQuietVersions = 4;   // for one code object, beside the one that assumes nothing
+constexpr int kRoundsBeforeComplete = 12;  // recompilations, after which unseen paths are compiled
+constexpr int kMaxRounds = 40;            // after which the code is left to the interpreter
+
+}  // namespace ktjit::jit

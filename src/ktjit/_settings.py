@@ -1,0 +1,60 @@
+"""Read KTJIT, KTJIT_EXCLUDE and KTJIT_DEBUG."""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+MODES = {
+    **dict.fromkeys(("", "1", "y", "yes", "on", "true"), "on"),
+    **dict.fromkeys(("0", "n", "no", "off", "false"), "off"),
+    "eager": "eager",
+}
+FLAGS = ("verify", "dump", "log", "spill")
+PASSES = ("inlining", "peeling", "reuse", "dead-code", "conditions")
+
+
+def warn(message: str) -> None:
+    if sys.stderr is not None:
+        sys.stderr.write(f"ktjit: {message}\n")
+
+
+def mode() -> str:
+    """Return "on", "off" or "eager", for a process that has imported ktjit."""
+    text = os.environ.get("KTJIT", "").strip()
+    if text.lower() not in MODES:
+        warn(f"KTJIT={text!r} is none of 1, 0 and eager; ktjit stays off")
+    return MODES.get(text.lower(), "off")
+
+
+def items(variable: str) -> list[str]:
+    return os.environ.get(variable, "").replace(",", " ").split()
+
+
+def excluded() -> list[str]:
+    """Return shell patterns for "module:qualified.name"."""
+    patterns = []
+    for item in items("KTJIT_EXCLUDE"):
+        # A name covers what is defined within it: a package's modules, a class's methods.
+        patterns += [item, f"{item}.*"] if ":" in item else [f"{item}:*", f"{item}.*:*"]
+    return patterns
+
+
+def switches() -> "dict[str, Any]":
+    found: dict[str, Any] = {"without": []}
+    for item in items("KTJIT_DEBUG"):
+        name, _, value = item.lower().partition("=")
+        number = int(value) if value.isascii() and value.isdigit() and len(value) < 10 else None
+        if name in FLAGS and not value:
+            found[name] = True
+        elif name == "without" and value in PASSES:
+            found["without"].append(value)
+        elif name == "limit" and number is not None:
+            found["limit"] = number
+        elif name in ("exits", "invalidate") and number is not None:
+            found |= {name: True, "seed": number}
+        else:
+            warn(f"KTJIT_DEBUG has no switch {item!r}")
+    return found

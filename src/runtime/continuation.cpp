@@ -1,0 +1,74 @@
+#include "runtime/continuation.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "cpython/frame.h"
+
+namespace ktjit::runtime {
+namespace {
+
+using namespace cpython;
+using ir::Continuation;
+
+struct Replay {
+  vectorcallfunc entry;
+  PyObject* result;
+};
+Replay replay;
+
+// What follows an unusual result, such as NotImplemented, is CPython's business. So the generic form
+// runs after all, and the method that has already run gives its result again without running.
+PyObject* run_again(const Instruction& instruction, std::vector<PyObject*> operands, Ref result,
+                    PyObject* callee) {
+  vectorcallfunc& entry = as<PyFunctionObject>(callee)->vectorcall;
+  vectorcallfunc once = [](PyObject* function, PyObject* const*, size_t, PyObject*) {
+    as<PyFunctionObject>(function)->vectorcall = replay.entry;
+    return Py_NewRef(replay.result);
+  };
+  replay = {std::exchange(entry, once), result.get()};
+  vectorcallfunc original = replay.entry;
+  PyObject* outcome = instruction.generic(instruction, operands.data());
+  if (entry == once) entry = original;
+  return outcome;
+}
+
+bool is_final(const Instruction& instruction, PyObject* first_operand, PyObject* result) {
+  if (instruction.opcode == Opcode::Call || instruction.opcode == Opcode::CallKeywords) {
+    return as_object(Py_TYPE(result)) == first_operand;
+  }
+  return instruction.gives_bool ? PyBool_Check(result) : result != Py_NotImplemented;
+}
+
+Ref outcome_of(const Instruction& instruction, Continuation continuation,
+               const std::vector<PyObject*>& operands, Ref result, PyObject* callee) {
+  if (continuation == Continuation::Init) {
+    if (Py_IsNone(result.get())) return Ref::borrow(operands.back());
+    return Ref(PyErr_Format(PyExc_TypeError, "__init__() should return None, not '%.200s'",
+                            Py_TYPE(result.get())->tp_name));
+  }
+  if (continuation != Continuation::Operator) return result;
+  if (!is_final(instruction, operands[0], result.get())) {
+    return Ref(run_again(instruction, operands, std::move(result), callee));
+  }
+  bool inverts = instruction.opcode == Opcode::Contains && instruction.arg;
+  return inverts ? Ref(Py_IsTrue(result.get()) ? Py_False : Py_True) : std::move(result);
+}
+
+}  // namespace
+
+bool complete_call(Frame* frame, const Instruction& instruction, const ir::FrameState& waiting,
+                   PyObject* result, PyObject* callee) {
+  std::vector<PyObject*> operands(waiting.operands);
+  for (size_t i = operands.size(); i-- > 0;) operands[i] = pop_value(frame);
+  Ref outcome =
+      result ? outcome_of(instruction, waiting.continuation, operands, Ref(result), callee) : Ref();
+  bool succeeded = static_cast<bool>(outcome);
+  if (waiting.continuation == Continuation::Discard) outcome = {};
+  if (!instruction.forward_release) std::ranges::reverse(operands);
+  for (PyObject* operand : operands) Py_DECREF(operand);
+  if (outcome) push_value(frame, outcome.release());
+  return succeeded;
+}
+
+}  // namespace ktjit::runtime

@@ -1,0 +1,125 @@
+// Starting, turning on and off, and yielding to other tools.
+#include "runtime/engine.h"
+
+#include <pthread.h>
+
+#include "cpython/calls.h"
+#include "cpython/generators.h"
+#include "cpython/intercepts.h"
+#include "cpython/memory.h"
+#include "runtime/entries.h"
+#include "runtime/exits.h"
+
+namespace ktjit::runtime {
+
+Engine* engine = nullptr;
+
+namespace {
+
+namespace monitoring = cpython::monitoring;
+
+// A few writes are a debugger's. Code whose locals keep being written is left to the interpreter.
+constexpr int kWritesToLocals = 20;
+
+void discard_code(PyCodeObject* code, int patience) {
+  if (Code* known = Engine::find(code)) known->body.change(patience);
+}
+
+void on_function_change(PyObject* function, bool dying) {
+  engine->remove_entry(function);
+  // A frame that compiled code has pushed counts on the function to keep the code alive.
+  Code* code = dying ? nullptr : Engine::find(cpython::as<PyCodeObject>(PyFunction_GET_CODE(function)));
+  if (code) code->body.discard_dependents();
+}
+
+void on_events_set(PyCodeObject* code) {
+  // Another tool would see a call through our entry as a call of C code.
+  engine->remove_entries();
+  if (Code* known = code ? Engine::find(code) : nullptr) {
+    engine->stop_recording(*known);
+    known->body.discard_dependents();
+  }
+}
+
+}  // namespace
+
+const char* Engine::start(Settings given) {
+  settings = std::move(given);
+  random.seed(settings.seed);
+  interpreter = PyInterpreterState_Get();
+  if (const char* problem = cpython::verify_layout()) return problem;
+  std::optional<x64::Stubs> made = x64::make_stubs(space_, {on_exit, finish_call, call_uncompiled});
+  if (!made) return "this process may not have executable memory";
+  stubs = *made;
+  if (!monitoring::attach({on_start, on_resume, on_jump, on_instruction})) {
+    return "another tool has the optimizer's id in sys.monitoring";
+  }
+  auto on_code_death = [](void* word) {
+    if (word && !(reinterpret_cast<uintptr_t>(word) & 1)) engine->forget(*static_cast<Code*>(word));
+  };
+  if (!monitoring::reserve_code_word(on_code_death) || !tree_.start(on_function_change)) {
+    return "other extensions have taken all of the interpreter's watchers";
+  }
+  if (!cpython::intercept({
+          .class_assigned = [](PyTypeObject* type) { engine->tree().class_assigned(type); },
+          .bases_assigned = [](PyTypeObject* type) { engine->tree().bases_assigned(type); },
+          .locals_written = [](PyCodeObject* code) { discard_code(code, kWritesToLocals); },
+          .events_set = on_events_set,
+      })) {
+    return "this Python's built-in classes have an unknown layout";
+  }
+  cpython::route_calls(call_function, enter_from_c);
+  cpython::route_resumes(resume_generator);
+  return nullptr;
+}
+
+void Engine::enable() {
+  if (std::exchange(enabled_, true)) return;
+  cpython::keep_reserve([] {
+    // The events stay on, since turning them off needs memory.
+    engine->enabled_ = false;
+    engine->idle_ = jit::Cell::kInvalid;
+    engine->retire_all();
+  });
+  monitoring::listen(true);
+  for (auto& [id, code] : codes_) code->is_unheard = false;
+}
+
+void Engine::disable() {
+  enabled_ = false;
+  idle_ = jit::Cell::kInvalid;
+  retire_all();
+  remove_entries();
+  while (!recording_.empty()) stop_recording(**recording_.begin());
+  monitoring::listen(false);
+}
+
+bool Engine::reconcile(PyThreadState* thread) {
+  uintptr_t now = monitoring::idle_breaker(thread);
+  if (now == idle_) return true;
+  if (!enabled_ || thread->interp != interpreter) return false;
+  // While another tool listens, the versions expect a value that the breaker will not have again.
+  if (monitoring::others_listen(thread)) return false;
+  idle_ = now;
+  for (Version* version : live_) version->cell->expected = now;
+  return true;
+}
+
+// Python's own calls take no C stack. Native ones get a part of it, and past that the interpreter
+// makes the calls.
+bool Engine::measure_stack(const char* here) {
+  constexpr size_t kMostForNativeCalls = size_t{1} << 20;
+  if (stack_allowance()) return false;
+  stack_allowance() = 1;
+  pthread_attr_t attributes;
+  void* lowest = nullptr;
+  size_t size = 0;
+  if (pthread_getattr_np(pthread_self(), &attributes)) return false;
+  pthread_attr_getstack(&attributes, &lowest, &size);
+  pthread_attr_destroy(&attributes);
+  stack_allowance() = std::min(size / 4, kMostForNativeCalls);
+  x64::stack_floor = reinterpret_cast<uintptr_t>(lowest) + size - stack_allowance();
+  return reinterpret_cast<uintptr_t>(here) - x64::stack_floor < stack_allowance();
+}
+
+}  // namespace ktjit::runtime

@@ -1,0 +1,133 @@
+// The engine owns the tree, the code records and the versions. There is one, in the main
+// interpreter, and the GIL guards it.
+#pragma once
+
+#include <chrono>
+#include <random>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "cpython/layout.h"
+#include "cpython/monitoring.h"
+#include "jit/limits.h"
+#include "runtime/version.h"
+
+namespace ktjit::runtime {
+
+using Clock = std::chrono::steady_clock;
+
+struct Settings {
+  bool eager = false;
+  std::vector<std::string> excluded;  // patterns for "module:qualified.name"
+  jit::Switches switches;
+  bool log = false;
+  long limit = -1;  // compile no more versions than this
+  uint32_t seed = 0;
+  bool force_invalidation = false;
+};
+
+struct Statistics {
+  long compiled = 0;
+  long declined = 0;
+  long invalidated = 0;
+  long exits = 0;
+  long instructions = 0;
+  long code_bytes = 0;
+  Clock::duration compiling{};
+};
+
+class Engine final : public jit::Environment {
+ public:
+  // Says why it cannot run here, or gives null.
+  const char* start(Settings given);
+  void enable();
+  void disable();
+  bool is_enabled() const { return enabled_; }
+
+  // Whether compiled code may be entered on this thread right now.
+  bool is_open(PyThreadState* thread) {
+    char here = 0;
+    bool has_stack = reinterpret_cast<uintptr_t>(&here) - x64::stack_floor < stack_allowance();
+    return (has_stack || measure_stack(&here)) && is_idle(thread) &&
+           thread->py_recursion_remaining > jit::kMaxInlineDepth + 1 &&
+           !*static_cast<void**>(cpython::found.eval_hook) &&
+           cpython::monitoring::has_recursion_to_spare(thread);
+  }
+  // Catches up with what other tools have done. True if none of them listens.
+  bool reconcile(PyThreadState* thread);
+
+  // codes.cpp. A cold code object has only a count, in its word.
+  static Code* find(PyCodeObject* code) {
+    void* word = cpython::monitoring::code_word(code);
+    return reinterpret_cast<uintptr_t>(word) & 1 ? nullptr : static_cast<Code*>(word);
+  }
+  static bool is_refused(PyCodeObject* code);
+  static int count_cold(PyCodeObject* code);
+  Code* adopt(PyCodeObject* code, PyObject* globals);
+  void refuse(PyCodeObject* code);
+  void forget(Code& code);
+  void record(Code& code, int budget);
+  void stop_recording(Code& code);
+  bool is_recording_anything() const { return !recording_.empty(); }
+  void install_entry(PyObject* function);
+  void remove_entry(PyObject* function);
+  void remove_entries();
+
+  // versions.cpp
+  Version* compile(Code& code, const frontend::Request& request);
+  bool can_afford_compiling() const;
+  void retire(Version& version);
+  void retire_all();
+  // Frees the retired versions that are not running. No version may be between escapes.
+  void sweep();
+  template <class Visit>
+  void for_each_version(Visit&& visit) {
+    for (Version* version : live_) visit(*version);
+  }
+
+  ktree::Tree& tree() override { return tree_; }
+  jit::Unit* unit(jit::UnitId id) override;
+  jit::Unit* unit(PyObject* function) override;
+  jit::Unit* unit(PyCodeObject* code, PyObject* globals) override;
+  std::optional<jit::QuietVersion> quiet_version(jit::Unit& unit,
+                                                 const jit::Signature& signature) override;
+
+  Settings settings;
+  Statistics statistics;
+  x64::Stubs stubs{};
+  PyInterpreterState* interpreter = nullptr;
+  std::minstd_rand random;
+  uint32_t clock = 0;  // counts what the profiles learn
+  // A frame that an exit has sent back to its start, where it must not be entered again.
+  cpython::Frame* restarted = nullptr;
+  const Clock::time_point started = Clock::now();
+
+ private:
+  static uintptr_t& stack_allowance() {
+    static thread_local uintptr_t allowance __attribute__((tls_model("initial-exec"))) = 0;
+    return allowance;
+  }
+  static bool measure_stack(const char* here);
+  bool is_idle(PyThreadState* thread) {
+    return thread->eval_breaker == idle_ || (reconcile(thread) && thread->eval_breaker == idle_);
+  }
+  bool is_excluded(PyCodeObject* code, PyObject* globals) const;
+
+  ktree::Tree tree_;
+  x64::CodeSpace space_;
+  std::unordered_map<jit::UnitId, std::shared_ptr<Code>> codes_;
+  std::unordered_set<Code*> recording_;
+  std::unordered_set<PyObject*> entries_;  // functions whose vectorcall is ours
+  std::unordered_set<Version*> live_;
+  std::vector<std::unique_ptr<Version>> retired_;
+  uintptr_t idle_ = jit::Cell::kInvalid;
+  jit::UnitId last_id_ = 0;
+  int nesting_ = 0;  // of compilations
+  bool enabled_ = false;
+};
+
+// Null until the extension has been started.
+extern Engine* engine;
+
+}  // namespace ktjit::runtime

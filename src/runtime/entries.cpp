@@ -1,0 +1,238 @@
+#include "runtime/entries.h"
+
+#include "cpython/calls.h"
+#include "cpython/frame.h"
+#include "cpython/generators.h"
+#include "jit/recorder.h"
+#include "runtime/exits.h"
+#include "runtime/policy.h"
+
+namespace ktjit::runtime {
+namespace {
+
+using namespace cpython;
+
+Code* code_of_function(PyObject* function) {
+  return Engine::find(as<PyCodeObject>(PyFunction_GET_CODE(function)));
+}
+
+// The parameters are in place among the arguments.
+PyObject* run_call(PyThreadState* thread, PyObject* function, const Code& code) {
+  x64::arguments[0] = function;
+  x64::Outcome outcome = engine->stubs.enter(thread, code.entry);
+  return outcome.exited() ? finish_call(thread) : outcome.value;
+}
+
+// Takes over the arguments if it succeeds.
+bool bind(const Code& code, PyObject* function, PyObject* const* args, size_t positional,
+          PyObject* names) {
+  if (names || !code.has_simple_parameters || std::cmp_not_equal(positional, code.bytecode.parameters)) {
+    return bind_arguments(function, const_cast<PyObject**>(args), positional, names, x64::arguments + 1);
+  }
+  for (size_t i = 0; i < positional; i++) *static_cast<PyObject* volatile*>(x64::arguments + 1 + i) = args[i];
+  return true;
+}
+
+// Calls that no event reports are counted here.
+void count_unheard_call(Code& code) {
+  if (!code.top.version && (code.is_unheard || code.bytecode.is_generator)) arrive(code, 0, nullptr);
+}
+
+bool fits(const Version& version, Frame* frame) {
+  return !version.globals ||
+         (globals_of(frame) == version.globals && builtins_of(frame) == version.builtins &&
+          (!version.locals || locals_of(frame) == version.locals));
+}
+
+x64::Outcome enter_frame(PyThreadState* thread, const Version& version, Frame* frame) {
+  const Bytecode& bytecode = version.code.bytecode;
+  if (layout.tagged_slots) own_slots(frame, bytecode.is_generator ? bytecode.locals : 0);
+  x64::arguments[0] = function_of(frame);
+  return engine->stubs.enter(thread, version.compiled.code.start);
+}
+
+// From a callback: leaves the frame where the interpreter is to go on.
+void take_over(PyThreadState* thread, Code& code, int index, Frame* frame) {
+  Version* version = arrive(code, index, frame);
+  if (!version) return;
+  if (!fits(*version, frame)) {
+    if (jit::observe_namespaces(engine->tree(), code, frame)) code.body.discard_dependents();
+    return;
+  }
+  // The frame keeps its code alive, but `ktjit.never` may drop the record meanwhile.
+  std::shared_ptr<jit::Unit> keep = code.shared_from_this();
+  monitoring::OutsideCallback outside(thread);
+  x64::Outcome outcome = enter_frame(thread, *version, frame);
+  if (outcome.exited()) {
+    if (!finish_in_frame(thread)) redirect_to_raise(frame);
+    return;
+  }
+  const Instruction& last = code.bytecode.instructions[outcome.instruction - 1];
+  last.pops ? push_value(frame, outcome.value) : Py_DECREF(outcome.value);
+  set_position(frame, last.start);
+}
+
+// A version makes its own frame, if it needs one. So the interpreter's steps aside, and returns
+// what the version does.
+void call_in_place(PyThreadState* thread, const Code& code, Frame* frame) {
+  for (int i = 0; i < code.bytecode.parameters; i++) {
+    PyObject* argument = take_slot(frame, i);
+    bool in_cell = code.code->co_ncellvars && is_cell_variable(code.code, i);
+    x64::arguments[i + 1] = in_cell ? PyCell_Get(Ref(argument).get()) : argument;
+  }
+  monitoring::OutsideCallback outside(thread);
+  unlink_frame(thread);
+  PyObject* result = run_call(thread, function_of(frame), code);
+  relink_frame(thread, frame);
+  result ? redirect_to_return(frame, result) : redirect_to_raise(frame);
+}
+
+PyObject* none() { return Py_None; }
+
+// What every event starts with. Gives the code's record if there is something to do.
+Code* hear(PyThreadState* thread, Frame* frame, bool starts, PyObject*& reply) {
+  reply = none();
+  if (Engine::is_refused(code_of(frame))) {
+    reply = monitoring::disable();
+    return nullptr;
+  }
+  Code* code = engine->is_enabled() ? warm_up(frame, starts) : nullptr;
+  return code && engine->is_open(thread) && code->body.holds() ? code : nullptr;
+}
+
+void after_resume(PyThreadState* thread, Code& code, Frame* frame) {
+  code.loop_turns = 0;
+  take_over(thread, code, code.bytecode.index_at[position(frame)] + 1, frame);
+}
+
+}  // namespace
+
+PyObject* on_start(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize_t /*count*/) {
+  PyThreadState* thread = PyThreadState_GetUnchecked();
+  Frame* frame = current_frame(thread);
+  PyObject* reply = nullptr;
+  if (std::exchange(engine->restarted, nullptr) == frame) return none();
+  Code* code = hear(thread, frame, true, reply);
+  if (!code || !code->bytecode.is_function) return reply;
+  if (code->bytecode.is_generator) {
+    after_resume(thread, *code, frame);
+    return reply;
+  }
+  code->loop_turns = 0;
+  PyObject* function = function_of(frame);
+  if (!arrive(*code, 0, frame) || has_frame_object(frame) || locals_of(frame) ||
+      PyFunction_GET_CODE(function) != as_object(code->code)) {
+    return reply;
+  }
+  if (is_called_from_c(frame)) {
+    // A closure that is made for one call is not worth an entry.
+    if (std::exchange(code->last_called_from_c, function) == function) engine->install_entry(function);
+  } else if (code->top.count > 0 && (code->top.count = 0, is_too_small_to_enter(*code))) {
+    code->is_unheard = true;
+    return monitoring::disable();
+  }
+  call_in_place(thread, *code, frame);
+  return reply;
+}
+
+PyObject* on_resume(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize_t /*count*/) {
+  PyThreadState* thread = PyThreadState_GetUnchecked();
+  Frame* frame = current_frame(thread);
+  PyObject* reply = nullptr;
+  if (Code* code = hear(thread, frame, false, reply)) after_resume(thread, *code, frame);
+  return reply;
+}
+
+PyObject* on_jump(PyObject* /*self*/, PyObject* const* args, Py_ssize_t /*count*/) {
+  PyThreadState* thread = PyThreadState_GetUnchecked();
+  Frame* frame = current_frame(thread);
+  int target = static_cast<int>(PyUnstable_Long_CompactValue(as<PyLongObject>(args[2]))) / 2;
+  if (target > position(frame)) return monitoring::disable();
+  PyObject* reply = nullptr;
+  if (Code* code = hear(thread, frame, false, reply)) {
+    int index = code->bytecode.index_at[target];
+    code->gate(index).is_loop = true;
+    take_over(thread, *code, index, frame);
+  }
+  return reply;
+}
+
+PyObject* on_instruction(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize_t /*count*/) {
+  Frame* frame = current_frame(PyThreadState_GetUnchecked());
+  Code* code = Engine::find(code_of(frame));
+  if (!code || !code->is_recording()) return none();
+  int index = code->bytecode.index_at[position(frame)];
+  if (jit::observe(*engine, *code, index, frame)) code->sites[index].changed = ++engine->clock;
+  if (--code->recording_budget == 0) engine->stop_recording(*code);
+  return none();
+}
+
+PyObject* enter_from_c(PyObject* function, PyObject* const* args, size_t flagged, PyObject* names) {
+  PyThreadState* thread = PyThreadState_GetUnchecked();
+  Code* code = code_of_function(function);
+  if (code) count_unheard_call(*code);
+  if (!code || !code->top.version || !engine->is_open(thread)) {
+    // Near the end of the C stack, the interpreter must get to make its calls without it.
+    if (!code || !code->is_unheard || !monitoring::has_work(thread)) engine->remove_entry(function);
+    return found.stock_vectorcall(function, args, flagged, names);
+  }
+  size_t positional = PyVectorcall_NARGS(flagged);
+  size_t count = positional + (names ? PyTuple_GET_SIZE(names) : 0);
+  if (count > kMaxParameters) return found.stock_vectorcall(function, args, flagged, names);
+  PyObject* owned[kMaxParameters];
+  for (size_t i = 0; i < count; i++) *static_cast<PyObject* volatile*>(owned + i) = args[i];
+  take_arguments(thread, function, args, count, names);
+  Ref keep = Ref::borrow(function);
+  return bind(*code, function, owned, positional, names)
+             ? run_call(thread, function, *code)
+             : call_interpreted(thread, function, owned, positional, names);
+}
+
+PyObject* call_function(PyThreadState* thread, PyObject* function, PyObject** args,
+                        size_t positional, PyObject* names) {
+  Code* code = code_of_function(function);
+  if (code) count_unheard_call(*code);
+  if (code && code->top.version && engine->is_open(thread) &&
+      bind(*code, function, args, positional, names)) {
+    return run_call(thread, function, *code);
+  }
+  return call_interpreted(thread, function, args, positional, names);
+}
+
+PyObject* call_uncompiled(PyThreadState* thread) {
+  PyObject* function = x64::arguments[0];
+  Code& code = *code_of_function(function);
+  count_unheard_call(code);
+  return call_bound(thread, function, x64::arguments + 1, code.bytecode.parameters);
+}
+
+PySendResult resume_generator(PyObject* generator, PyObject* value, PyObject** result) {
+  PyThreadState* thread = PyThreadState_GetUnchecked();
+  Frame* frame = thread->interp == engine->interpreter ? resumable_frame(generator, value) : nullptr;
+  Code* code = frame ? Engine::find(code_of(frame)) : nullptr;
+  if (!code) return resume_interpreted(generator, value, result);
+  const Bytecode& bytecode = code->bytecode;
+  bool started = has_started(generator);
+  int index = started ? bytecode.index_at[position(frame)] : bytecode.first_traced;
+  Version* version = code->version_at(index + 1);
+  if (!version || !engine->is_open(thread) || !fits(*version, frame)) {
+    return resume_interpreted(generator, value, result);
+  }
+  started ? push_value(frame, Py_NewRef(value)) : set_position(frame, bytecode.instructions[index].offset);
+  enter_generator(thread, generator);
+  x64::Outcome outcome = enter_frame(thread, *version, frame);
+  if (outcome.exited()) {
+    *result = finish_in_frame(thread) ? evaluate(thread) : abandon_frame(thread);
+    return !*result ? PYGEN_ERROR : is_suspended(generator) ? PYGEN_NEXT : PYGEN_RETURN;
+  }
+  *result = outcome.value;
+  const Instruction& last = bytecode.instructions[outcome.instruction - 1];
+  if (last.opcode == Opcode::Yield) {
+    suspend_generator(thread, generator, last.arg);
+    return PYGEN_NEXT;
+  }
+  pop_frame(thread);
+  return PYGEN_RETURN;
+}
+
+}  // namespace ktjit::runtime

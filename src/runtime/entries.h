@@ -1,0 +1,23 @@
+// The ways into compiled code.
+#pragma once
+
+#include "cpython/python.h"
+
+namespace ktjit::runtime {
+
+// The interpreter's events. They count, record, and take a frame over where there is a version.
+PyObject* on_start(PyObject* self, PyObject* const* args, Py_ssize_t count);
+PyObject* on_resume(PyObject* self, PyObject* const* args, Py_ssize_t count);
+PyObject* on_jump(PyObject* self, PyObject* const* args, Py_ssize_t count);
+PyObject* on_instruction(PyObject* self, PyObject* const* args, Py_ssize_t count);
+
+// A function's vectorcall entry.
+PyObject* enter_from_c(PyObject* function, PyObject* const* args, size_t flagged, PyObject* names);
+// A call from compiled code whose target was unknown, and one whose target has no version.
+PyObject* call_function(PyThreadState* thread, PyObject* function, PyObject** args,
+                        size_t positional, PyObject* names);
+PyObject* call_uncompiled(PyThreadState* thread);
+
+PySendResult resume_generator(PyObject* generator, PyObject* value, PyObject** result);
+
+}  // namespace ktjit::runtime

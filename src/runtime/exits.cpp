@@ -1,0 +1,248 @@
+#include "runtime/exits.h"
+
+#include "cpython/frame.h"
+#include "cpython/memory.h"
+#include "cpython/shapes.h"
+#include "runtime/continuation.h"
+#include "runtime/policy.h"
+
+namespace ktjit::runtime {
+namespace {
+
+using namespace cpython;
+using jit::ExitEntry;
+using Mode = ir::State::Mode;
+
+struct Image {
+  ir::FrameState state;
+  std::shared_ptr<jit::Unit> unit;
+  bool pushed = false;
+  size_t first = 0;  // of its function and slots, among the objects
+};
+
+// All that the exits of one chain of versions leave to be done.
+struct Departure {
+  std::vector<Image> frames;       // innermost first
+  std::vector<PyObject*> objects;  // owned; null for a slot that its frame has kept
+  std::vector<PyObject*> doomed;
+  PyObject* result = nullptr;
+  // Of the innermost version:
+  Version* version = nullptr;
+  jit::Exit* exit = nullptr;
+  bool raised = false;
+};
+
+// No foreign code runs between an exit and the finishing of it, so one of these is enough.
+Departure& pending = *new Departure;
+
+// Makes the objects that an exit's entries stand for.
+class Reader {
+ public:
+  Reader(const jit::Registers& registers, const jit::ExitTable& table, const jit::Exit& exit)
+      : registers_(registers), table_(table), next_(table.entries.data() + exit.first_entry) {}
+
+  int64_t word(const ExitEntry& entry) const {
+    switch (entry.place) {
+      case ExitEntry::Place::Register: return registers_.values[entry.where];
+      case ExitEntry::Place::Constant: return table_.constants[entry.where];
+      default:
+        return *reinterpret_cast<int64_t*>(registers_.values[jit::Registers::kFramePointer] +
+                                           entry.where);
+    }
+  }
+
+  std::span<const ExitEntry> skip(size_t count) { return {std::exchange(next_, next_ + count), count}; }
+
+  PyObject* borrowed(const ExitEntry& entry) const { return reinterpret_cast<PyObject*>(word(entry)); }
+
+  // Null for a slot that is kept.
+  PyObject* read() {
+    using Kind = ir::Entry::Kind;
+    if (kept_) return kept_--, nullptr;
+    const ExitEntry& entry = *next_++;
+    switch (entry.kind) {
+      case Kind::Kept: return kept_ = entry.count - 1, nullptr;
+      case Kind::Object: return borrowed(entry) ? Py_NewRef(borrowed(entry)) : absent();
+      case Kind::Bool: return word(entry) ? Py_True : Py_False;
+      case Kind::CachedInt: return box_int(word(entry));
+      case Kind::Alias: return Py_NewRef(made_[entry.count]);
+      default: break;
+    }
+    size_t number = made_.size();
+    made_.push_back(nullptr);
+    PyObject* object = entry.kind == Kind::Virtual ? read_virtual(entry) : read_number(entry);
+    return made_[number] = object;
+  }
+
+ private:
+  PyObject* read_number(const ExitEntry& entry) {
+    PyObject* box = entry.count ? read() : no_box();
+    if (box != no_box()) return box;
+    int64_t bits = word(entry);
+    return entry.kind == ir::Entry::Kind::Int ? box_int(bits) : box_float(std::bit_cast<double>(bits));
+  }
+
+  PyObject* read_virtual(const ExitEntry& entry) {
+    std::vector<PyObject*> fields(entry.count);
+    for (PyObject*& field : fields) field = read();
+    return build(*reinterpret_cast<const Shape*>(word(entry)), fields.data(), entry.count);
+  }
+
+  const jit::Registers& registers_;
+  const jit::ExitTable& table_;
+  const ExitEntry* next_;
+  std::vector<PyObject*> made_;
+  int kept_ = 0;
+};
+
+void write_down(Reader& reader, const jit::ExitTable& table, const jit::Exit& exit) {
+  std::span<const ExitEntry> held = reader.skip(exit.held);
+  size_t outermost = pending.frames.size();
+  for (int i = 0; i < exit.frame_count; i++) {
+    const ir::FrameState& state = table.frames[exit.first_frame + i];
+    pending.frames.push_back({state, static_cast<jit::Unit*>(state.unit)->shared_from_this(),
+                              i < exit.pushed, pending.objects.size()});
+    for (int slot = 0; slot <= state.locals + state.stack; slot++) {
+      pending.objects.push_back(reader.read());
+    }
+  }
+  std::reverse(pending.frames.begin() + static_cast<ptrdiff_t>(outermost), pending.frames.end());
+  if (!exit.frame_count) pending.result = reader.read();
+  for (int i = 0; i < exit.doomed; i++) pending.doomed.push_back(reader.read());
+  // The images have their own references now, so these free nothing but leaves.
+  for (const ExitEntry& entry : held) Py_XDECREF(reader.borrowed(entry));
+}
+
+void disturb_at_random() {
+  constexpr int kLongestRun = 200;
+  if (x64::forced_exit_countdown > 0) return;
+  x64::forced_exit_countdown = 1 + static_cast<int>(engine->random() % kLongestRun);
+}
+
+// An escape may have ended with nothing worse than work for the interpreter.
+bool may_go_on(PyThreadState* thread, const jit::Cell& cell, const jit::Exit& exit, bool& raised) {
+  auto unchanged = [&] {
+    return engine->reconcile(thread) && cell.expected == monitoring::idle_breaker(thread);
+  };
+  if (exit.serves && monitoring::has_work(thread)) raised = !monitoring::serve(thread);
+  return !raised && unchanged();
+}
+
+class Finisher {
+ public:
+  explicit Finisher(PyThreadState* thread) : thread_(thread), work_(std::exchange(pending, {})) {
+    std::vector<PyObject*>& deferred = deferred_releases();
+    work_.doomed.insert(work_.doomed.begin(), deferred.begin(), deferred.end());
+    deferred.clear();
+  }
+
+  // Leaves the outermost frame current, unless there is none. False if an error leaves it.
+  bool run(bool frame_existed) {
+    jit::Exit exit = *work_.exit;
+    build_frames(frame_existed, exit);
+    learn_from_exit(*work_.version, *work_.exit, current_frame(thread_), work_.raised);
+    if (engine->settings.force_invalidation && engine->random() % 4 == 0) work_.version->invalidate();
+    for (PyObject* object : work_.doomed) Py_DECREF(object);
+    if (work_.frames.empty()) return true;
+    bool ready = work_.raised || exit.mode == Mode::Raise ? raise(work_.frames[0])
+                 : exit.frame_count                       ? go_on(work_.frames[0], exit.next)
+                                                          : receive(work_.frames[0], work_.result, {});
+    for (size_t i = 1; i < work_.frames.size(); i++) {
+      Ref callee = Ref::borrow(work_.frames[i].state.continuation == ir::Continuation::Operator
+                                   ? function_of(current_frame(thread_))
+                                   : nullptr);
+      PyObject* result = ready ? evaluate(thread_) : abandon_frame(thread_);
+      ready = receive(work_.frames[i], result, std::move(callee));
+    }
+    return ready;
+  }
+
+  PyObject* finish_call() {
+    bool ready = run(false);
+    if (work_.frames.empty()) return work_.result;
+    return ready ? evaluate(thread_) : abandon_frame(thread_);
+  }
+
+ private:
+  static const Instruction& instruction(const Image& image) {
+    return image.unit->bytecode.instructions[image.state.index];
+  }
+
+  void build_frames(bool frame_existed, const jit::Exit& exit) {
+    auto pushed = std::ranges::count_if(work_.frames, &Image::pushed);
+    for (size_t i = work_.frames.size(); i-- > 0;) {
+      const Image& image = work_.frames[i];
+      PyObject** objects = &work_.objects[image.first];
+      Frame* frame = current_frame(thread_);
+      for (auto above = --pushed; above > 0; above--) frame = previous_frame(frame);
+      // A frame that compiled code pushed points at its function, and now comes to own it.
+      if (!image.pushed) frame = push_frame(thread_, objects[0], image.unit->code);
+      if (frame_existed && i + 1 == work_.frames.size()) Py_DECREF(objects[0]);
+      int slots = image.state.locals + image.state.stack;
+      for (int slot = 0; slot < slots; slot++) {
+        if (objects[slot + 1]) put_slot(frame, slot, objects[slot + 1]);
+      }
+      set_depth(frame, slots);
+      if (!exit.synced) set_position(frame, instruction(image).offset);
+    }
+  }
+
+  bool raise(const Image& image) { return unwind(thread_, image.unit->bytecode, instruction(image)); }
+
+  bool go_on(const Image& image, int next) {
+    const Bytecode& bytecode = image.unit->bytecode;
+    Frame* frame = current_frame(thread_);
+    int start = bytecode.instructions[next].start;
+    if (next <= bytecode.first_traced) engine->restarted = frame;
+    if (!monitoring::report_line(code_of(frame), instruction(image).offset, start)) return raise(image);
+    set_position(frame, start);
+    return true;
+  }
+
+  bool receive(const Image& image, PyObject* result, Ref callee) {
+    bool done = complete_call(current_frame(thread_), instruction(image), image.state, result, callee.get());
+    callee = {};
+    return done ? go_on(image, image.state.index + 1) : raise(image);
+  }
+
+  PyThreadState* thread_;
+  Departure work_;
+};
+
+}  // namespace
+
+void* on_exit(jit::Registers* registers, jit::Cell* cell, uint32_t number) {
+  auto& version = *static_cast<Version*>(cell->owner);
+  jit::ExitTable& table = version.compiled.exits;
+  jit::Exit& exit = table.exits[number];
+  Reader reader(*registers, table, exit);
+  bool raised = exit.result.place != ExitEntry::Place::None && !reader.word(exit.result);
+  disturb_at_random();
+  if (exit.reason == ir::Reason::Escape && !raised &&
+      may_go_on(PyThreadState_GetUnchecked(), *cell, exit, raised)) {
+    return const_cast<uint8_t*>(version.compiled.code.start) + exit.resume;
+  }
+  if (exit.reason != ir::Reason::Callee) {
+    pending.version = &version;
+    pending.exit = &exit;
+    pending.raised = raised;
+    version.exits++;
+    engine->statistics.exits++;
+  }
+  write_down(reader, table, exit);
+  cell->active -= version.compiled.assumptions.escapes;
+  return nullptr;
+}
+
+PyObject* finish_call(PyThreadState* thread) { return Finisher(thread).finish_call(); }
+
+bool finish_in_frame(PyThreadState* thread) { return Finisher(thread).run(true); }
+
+PyObject* abandon_frame(PyThreadState* thread) {
+  Frame* frame = current_frame(thread);
+  monitoring::report_exception(PY_MONITORING_EVENT_PY_UNWIND, code_of(frame), position(frame));
+  pop_frame(thread);
+  return nullptr;
+}
+
+}  // namespace ktjit::runtime

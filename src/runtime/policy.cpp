@@ -1,0 +1,172 @@
+#include "runtime/policy.h"
+
+#include <unistd.h>
+
+#include "cpython/frame.h"
+#include "jit/recorder.h"
+
+namespace ktjit::runtime {
+namespace {
+
+using ir::Reason;
+using Stage = Gate::Stage;
+
+// Compiling an instruction costs about what a thousand runs of it save.
+constexpr int kEventsBeforeRecord = 100;
+constexpr int kCallsBeforeRecording = 250;
+constexpr int kTurnsBeforeRecording = 150;
+constexpr int kTurnsPerCall = 4;  // a loop's turns also bring its function's top closer to hot
+constexpr int kArrivalsRecorded = 24;
+constexpr int kRecordingBudget = 4000;
+constexpr int kBudgetAfterExit = 2000;
+
+constexpr int kHitsBeforeHot = 12;
+// An exit that only more general code would avoid must also be frequent, or it is the cheaper of
+// the two.
+constexpr uint32_t kMicrosecondsPerHit = 100;
+constexpr int kMaxTrouble = 3;
+
+uint32_t microseconds() {
+  return static_cast<uint32_t>((Clock::now() - engine->started) / std::chrono::microseconds(1));
+}
+
+void start_recording(Code& code, cpython::Frame* frame, int budget) {
+  if (jit::observe_namespaces(engine->tree(), code, frame)) code.body.discard_dependents();
+  engine->record(code, budget);
+}
+
+Version* compile_at(Code& code, int index) {
+  if (!engine->can_afford_compiling()) {
+    code.gate(index).count = -kCallsBeforeRecording;
+    return nullptr;
+  }
+  engine->stop_recording(code);
+  int rounds = code.rounds;
+  auto kind = index ? Version::Kind::InFrame : Version::Kind::Call;
+  Version* version = engine->compile(code, {code, kind, index});
+  if (!version && code.rounds == rounds && !cpython::monitoring::others_listen_to(code.code)) {
+    code.gate(index).stage = Stage::Declined;
+  }
+  return version;
+}
+
+// What a hot exit changes in the profile. False if no new version would do better.
+bool generalize(const Version& version, Reason reason, jit::Unit& unit, jit::Site& site) {
+  auto add = [&](jit::Fact fact) { return !(std::exchange(site.facts, site.facts | fact) & fact); };
+  switch (reason) {
+    case Reason::Loud: return add(jit::kLoud);
+    case Reason::Frame: return add(jit::kFrameObject);
+    case Reason::Escape: return add(jit::kRaised);
+    case Reason::Stale: return true;
+    case Reason::Unseen:
+      if (++version.code.unseen_rounds > jit::kRoundsBeforeComplete) unit.complete = true;
+      return true;
+    default: return site.trouble < kMaxTrouble && ++site.trouble;
+  }
+}
+
+}  // namespace
+
+Code* warm_up(cpython::Frame* frame, bool starts) {
+  PyCodeObject* object = cpython::code_of(frame);
+  Code* code = Engine::find(object);
+  // A trace goes on into the functions that it calls, so that they can be inlined.
+  cpython::Frame* caller =
+      starts && engine->is_recording_anything() ? cpython::calling_frame(frame) : nullptr;
+  Code* calling = caller ? Engine::find(cpython::code_of(caller)) : nullptr;
+  bool traced = calling && calling->is_recording();
+  if (!code && (traced || engine->settings.eager || Engine::count_cold(object) > kEventsBeforeRecord)) {
+    code = engine->adopt(object, cpython::globals_of(frame));
+  }
+  if (code && traced && !code->is_recording() && code->traced < kArrivalsRecorded / 8) {
+    code->traced++;
+    start_recording(*code, frame, std::min(calling->recording_budget, kBudgetAfterExit));
+  }
+  return code;
+}
+
+Version* arrive(Code& code, int index, cpython::Frame* frame) {
+  Gate& gate = code.gate(index);
+  if (gate.version) {
+    if (code.is_recording()) engine->stop_recording(code);
+    return gate.version;
+  }
+  bool eager = engine->settings.eager;
+  gate.count++;
+  if (gate.is_loop && ++code.loop_turns % kTurnsPerCall == 0 && code.top.stage == Stage::Counting) {
+    code.top.count++;
+  }
+  switch (gate.stage) {
+    case Stage::Counting:
+      if (eager || (gate.is_loop ? std::min(code.loop_turns, gate.count * 4) >= kTurnsBeforeRecording
+                                 : gate.count >= kCallsBeforeRecording)) {
+        gate.stage = Stage::Recording;
+        gate.count = 0;
+        if (frame) start_recording(code, frame, kRecordingBudget + 2 * int(code.sites.size()));
+      }
+      return nullptr;
+    case Stage::Recording:
+      if (!eager && gate.count < kArrivalsRecorded && code.is_recording()) return nullptr;
+      gate.stage = Stage::Recorded;
+      [[fallthrough]];
+    case Stage::Recorded: return gate.count > 0 ? compile_at(code, index) : nullptr;
+    default: return nullptr;
+  }
+}
+
+void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, bool raised) {
+  Reason reason = exit.reason;
+  if (reason == Reason::Service || reason == Reason::Finished ||
+      (reason == Reason::Escape && !raised) || version.cell->expected == jit::Cell::kInvalid) {
+    return;
+  }
+  auto frames = std::span(version.compiled.exits.frames).subspan(exit.first_frame, exit.frame_count);
+  auto* code = static_cast<Code*>(static_cast<jit::Unit*>(exit.site_unit));
+  int index = exit.site_index;
+  // A result that the caller did not expect is the calling instruction's trouble.
+  if (reason == Reason::Result) {
+    code = static_cast<Code*>(static_cast<jit::Unit*>(frames[frames.size() - 2].unit));
+    index = frames[frames.size() - 2].index;
+  }
+  jit::Site& site = code->sites[index];
+  if ((reason == Reason::Type || reason == Reason::Case) && exit.next == index) {
+    if (jit::observe_namespaces(engine->tree(), *code, frame)) return code->body.discard_dependents();
+    if (index > code->bytecode.first_traced && jit::observe(*engine, *code, index, frame)) {
+      site.changed = ++engine->clock;
+    }
+  }
+  if (exit.hits++ == 0) exit.since = microseconds();
+  int threshold = engine->settings.eager ? 2 : kHitsBeforeHot << std::min(version.code.rounds / 3, 6);
+  if (reason == Reason::Unseen) {
+    if (site.has(jit::kJumped | jit::kFellThrough)) site.facts |= jit::kJumped | jit::kFellThrough;
+    for (const ir::FrameState& one : frames) {
+      if (exit.hits > 3 && exit.hits < threshold) break;
+      engine->record(static_cast<Code&>(*static_cast<jit::Unit*>(one.unit)), kBudgetAfterExit);
+    }
+  }
+  if (exit.hits < threshold) return;
+  exit.hits = 0;
+  bool learned = site.changed > version.born;
+  bool frequent = engine->settings.eager || reason == Reason::Unseen || reason == Reason::Stale ||
+                  microseconds() - exit.since < threshold * kMicrosecondsPerHit;
+  if (!learned && !(frequent && generalize(version, reason, *code, site))) return;
+  if (!learned) site.changed = ++engine->clock;
+  if (engine->settings.log) {
+    dprintf(STDERR_FILENO, "ktjit: hot exit (%s) in %s at line %d, instruction %d, trouble %d\n",
+            ir::kReasonNames[static_cast<int>(reason)].data(), code->body.label().c_str(),
+            PyCode_Addr2Line(code->code, 2 * code->bytecode.instructions[index].offset), index,
+            site.trouble);
+  }
+  version.invalidate();
+}
+
+bool is_too_small_to_enter(const Code& code) {
+  constexpr int kSmall = 20;
+  auto calls = [&](const cpython::Instruction& at) {
+    return at.opcode == cpython::Opcode::Call && code.sites[&at - code.bytecode.instructions.data()].has(jit::kSeen);
+  };
+  return !engine->settings.eager && code.sites_seen < kSmall && code.flow.loops.size() == 1 &&
+         std::ranges::none_of(code.bytecode.instructions, calls);
+}
+
+}  // namespace ktjit::runtime

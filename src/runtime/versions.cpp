@@ -1,0 +1,128 @@
+// Making versions and throwing them away.
+#include <unistd.h>
+
+#include "runtime/engine.h"
+
+namespace ktjit::runtime {
+namespace {
+
+// A caller's compilation asks for its callees' quiet versions, each on the C stack.
+constexpr int kMaxNesting = 4;
+
+// How long a place that has lost its version waits for the next one, in events.
+int back_off(int rounds) { return rounds < 6 ? 0 : 16 << std::min((rounds - 6) / 2, 12); }
+
+}  // namespace
+
+// Compiling may take a fixed sum and then a share of the time that has passed.
+bool Engine::can_afford_compiling() const {
+  using namespace std::chrono_literals;
+  return settings.eager || statistics.compiling < 20ms + (Clock::now() - started) / 4;
+}
+
+Version* Engine::compile(Code& code, const frontend::Request& request) {
+  bool allowed = enabled_ && code.rounds < jit::kMaxRounds &&
+                 (settings.limit < 0 || statistics.compiled < settings.limit) &&
+                 !cpython::monitoring::others_listen_to(code.code);
+  if (!allowed) return nullptr;
+  Clock::time_point start = Clock::now();
+  if (!nesting_++) sweep();
+  auto version = std::make_unique<Version>(*this, code, request, space_.new_cell());
+  jit::Compiled& compiled = version->compiled;
+  bool done = jit::compile(*this, request, settings.switches, {space_, stubs, version->cell}, compiled);
+  Clock::duration spent = Clock::now() - start;
+  if (!--nesting_) statistics.compiling += spent;
+  std::vector<ktree::Edge*> edges = std::move(compiled.assumptions.edges);
+  // A store that this or a callee's version makes to a global may have made a folded name diverge.
+  done = done && std::ranges::all_of(edges, &ktree::Edge::holds);
+  if (settings.log) {
+    dprintf(STDERR_FILENO, "ktjit: %s %s%s: %d instructions, %zu bytes, %ld us\n",
+            done ? "compiled" : "declined", version->name.c_str(),
+            request.kind == Version::Kind::Quiet ? " (quiet)" : "", compiled.assumptions.instructions,
+            compiled.code.size, static_cast<long>(spent / std::chrono::microseconds(1)));
+  }
+  if (!done) {
+    statistics.declined++;
+    space_.free(compiled.code.pages);
+    space_.free(version->cell);
+    if (compiled.code.size) code.rounds++;
+    return nullptr;
+  }
+  for (ktree::Edge* edge : edges) version->depend_on(*edge);
+  statistics.compiled++;
+  statistics.instructions += compiled.assumptions.instructions;
+  statistics.code_bytes += static_cast<long>(compiled.code.size);
+  version->cell->expected = idle_;
+  version->born = clock;
+  ktree::Namespace* globals = tree_.module_node(code.globals);
+  ktree::Namespace* builtins = tree_.module_node(code.builtins);
+  if (globals && builtins) {
+    version->globals = globals->dict;
+    version->builtins = builtins->dict;
+    version->locals = code.names_are_global ? globals->dict : nullptr;
+  }
+  if (request.kind != Version::Kind::Quiet) code.gate(request.index).version = version.get();
+  if (request.kind == Version::Kind::Call) code.entry = compiled.code.start;
+  live_.insert(version.get());
+  return code.versions.emplace_back(std::move(version)).get();
+}
+
+std::optional<jit::QuietVersion> Engine::quiet_version(jit::Unit& unit,
+                                                       const jit::Signature& signature) {
+  auto& code = static_cast<Code&>(unit);
+  Version* found = nullptr;
+  int others = 0;
+  for (const auto& version : code.versions) {
+    if (version->kind != Version::Kind::Quiet) continue;
+    others++;
+    if (version->signature == signature) found = version.get();
+  }
+  bool general = std::ranges::count(signature, jit::Parameter{}) == std::ssize(signature);
+  if (!found && !code.escapes && !code.is_compiling_quietly && code.sites_seen &&
+      nesting_ < kMaxNesting && (general || others < jit::kMaxQuietVersions)) {
+    code.is_compiling_quietly = true;
+    found = compile(code, {unit, Version::Kind::Quiet, 0, signature});
+    code.is_compiling_quietly = false;
+    code.escapes = !found;
+  }
+  if (!found) return std::nullopt;
+  return jit::QuietVersion{found->compiled.code.start, found->compiled.assumptions.result,
+                           &found->valid};
+}
+
+// The code stays in place for activations that are in an escape, which exit when they come back.
+void Engine::retire(Version& version) {
+  if (!live_.erase(&version)) return;
+  Code& code = version.code;
+  if (settings.log) dprintf(STDERR_FILENO, "ktjit: discarded %s\n", version.name.c_str());
+  statistics.invalidated++;
+  code.rounds += !settings.force_invalidation && enabled_;
+  version.leave_edges();
+  version.cell->expected = jit::Cell::kInvalid;
+  if (version.kind != Version::Kind::Quiet) {
+    Gate& gate = code.gate(version.index);
+    gate.version = nullptr;
+    gate.count = -back_off(code.rounds);
+  }
+  if (version.kind == Version::Kind::Call) code.entry = stubs.uncompiled;
+  auto owned = std::ranges::find(code.versions, &version, &std::unique_ptr<Version>::get);
+  retired_.push_back(std::move(*owned));
+  code.versions.erase(owned);
+  version.valid.change(0);
+}
+
+void Engine::retire_all() {
+  while (!live_.empty()) retire(**live_.begin());
+}
+
+void Engine::sweep() {
+  std::erase_if(retired_, [&](const std::unique_ptr<Version>& version) {
+    if (version->cell->active) return false;
+    statistics.code_bytes -= static_cast<long>(version->compiled.code.size);
+    space_.free(version->compiled.code.pages);
+    space_.free(version->cell);
+    return true;
+  });
+}
+
+}  // namespace ktjit::runtime

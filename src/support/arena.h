@@ -1,0 +1,64 @@
+// Memory for one compilation: a mimalloc heap that is freed whole.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <memory_resource>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace ktjit {
+
+template <class T>
+using Vector = std::pmr::vector<T>;
+
+// Never runs destructors, so what lives here may own nothing outside the arena.
+class Arena final : public std::pmr::memory_resource {
+ public:
+  Arena();
+  ~Arena() override;
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+
+  template <class T, class... Args>
+  T* make(Args&&... args) {
+    return new (take(sizeof(T))) T(std::forward<Args>(args)...);
+  }
+
+  template <class T>
+  std::span<T> array(size_t count) {
+    T* items = static_cast<T*>(take(count * sizeof(T)));  // NOLINT(bugprone-sizeof-expression)
+    std::uninitialized_value_construct_n(items, count);
+    return {items, count};
+  }
+
+  template <class T>
+  std::span<T> copy(std::span<const T> source) {
+    T* items = static_cast<T*>(take(source.size_bytes()));
+    std::uninitialized_copy(source.begin(), source.end(), items);
+    return {items, source.size()};
+  }
+
+ private:
+  void* take(size_t size) {
+    size = (size + 7) & ~size_t{7};
+    if (size > static_cast<size_t>(end_ - next_)) grow(size);
+    return std::exchange(next_, next_ + size);
+  }
+  void grow(size_t size);
+
+  void* do_allocate(size_t size, size_t /*alignment*/) override { return take(size); }
+  void do_deallocate(void* /*block*/, size_t /*size*/, size_t /*alignment*/) override {}
+  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+
+  void* heap_;
+  char* next_ = nullptr;
+  char* end_ = nullptr;
+};
+
+// Memory for what outlives a compilation: the tree, profiles and side tables.
+std::pmr::memory_resource* lasting_memory();
+
+}  // namespace ktjit
