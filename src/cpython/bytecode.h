@@ -19,7 +19,7 @@ enum class Opcode : uint8_t {
   LoadConst,
   LoadFast,
   LoadFastChecked,
-  LoadFastAndClear,
+  LoadFastAndClear,  // from here through MakeCell, they assign to a local
   StoreFast,
   StoreLoadFast,
   DeleteFast,
@@ -129,6 +129,10 @@ struct Instruction {
   PyObject* object = nullptr;  // a name or a constant, kept alive by the code
   GenericForm generic = nullptr;
 
+  bool assigns(int local) const {
+    return (opcode == Opcode::StoreFast && second == local) ||
+           (arg == local && opcode >= Opcode::LoadFastAndClear && opcode <= Opcode::MakeCell);
+  }
   bool falls_through() const {
     return opcode != Opcode::Jump && opcode != Opcode::Loop && opcode != Opcode::Return &&
            opcode != Opcode::Raise;

@@ -255,7 +255,10 @@ void take_arguments(PyThreadState* thread, PyObject* function, PyObject* const* 
                              ? arguments_on_stack(frame, function, args, count, has_names)
                              : nullptr;
   for (size_t i = 0; i < count; i++) {
-    if (slots) {
+    // Where locals die last to first, the interpreter holds `self` in a variable of its own, and
+    // lets go of it when the frame would have.
+    bool is_self = release::kReleasesBackwards && slots && i + frame->instr_ptr->op.arg < count;
+    if (slots && !is_self) {
       release::take(std::exchange(slots[i], release::slot_for(Py_None)));
     } else {
       Py_INCREF(args[i]);

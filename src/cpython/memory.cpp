@@ -99,6 +99,10 @@ PyObject* box_int(int64_t value) {
   return fill_int(from_pool(int_pool, [] { return PyLong_FromLong(kDigitLimit - 1); }), value);
 }
 
+PyObject* box_unsigned(uint64_t value) {
+  return must_allocate([=] { return PyLong_FromUnsignedLongLong(value); });
+}
+
 PyObject* replace_int(PyObject** slot, int64_t value) {
   PyObject* old = *slot;
   if (Py_REFCNT(old) == 1 && !is_small(value) &&

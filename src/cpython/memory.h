@@ -34,6 +34,7 @@ auto must_allocate(Allocate&& allocate) {
 
 PyObject* box_float(double value);
 PyObject* box_int(int64_t value);
+PyObject* box_unsigned(uint64_t value);
 // Replaces the int in `*slot`, in place if the slot is its only owner. Gives the new int, borrowed.
 PyObject* replace_int(PyObject** slot, int64_t value);
 // The value of an exact int that fits in 64 bits.

@@ -110,7 +110,7 @@ PyObject* multiply(PyObject* left, PyObject* right) {
 PyObject* build_borrowing(const Shape& shape, Fields fields) {
   using enum Shape::Kind;
   switch (shape.kind) {
-    case Unsigned: return PyLong_FromUnsignedLongLong(low_bits(fields[0]));
+    case Unsigned: return box_unsigned(low_bits(fields[0]));
     case Arithmetic:
       return (shape.offsets[0] == NB_MULTIPLY ? multiply : _PyEval_BinaryOps[shape.offsets[0]])(
           fields[0], fields[1]);

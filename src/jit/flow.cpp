@@ -7,7 +7,6 @@ namespace ktjit::jit {
 namespace {
 
 using cpython::Instruction;
-using cpython::Opcode;
 
 class Analysis {
  public:
@@ -69,11 +68,8 @@ class Analysis {
   void note_assignments(Flow::Loop& loop, const Flow::Block& block) const {
     for (int i = block.first; i < block.end; i++) {
       const Instruction& at = bytecode_.instructions[i];
-      if (at.opcode == Opcode::StoreFast && at.second >= 0) loop.assigns[at.second] = true;
-      if (at.opcode == Opcode::StoreFast || at.opcode == Opcode::StoreLoadFast ||
-          at.opcode == Opcode::DeleteFast || at.opcode == Opcode::MakeCell ||
-          at.opcode == Opcode::LoadFastAndClear) {
-        loop.assigns[at.arg] = true;
+      for (int local : {at.arg, at.second}) {
+        if (local >= 0 && at.assigns(local)) loop.assigns[local] = true;
       }
     }
   }

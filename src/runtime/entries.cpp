@@ -87,6 +87,12 @@ void call_in_place(PyThreadState* thread, const Code& code, Frame* frame) {
   result ? redirect_to_return(frame, result) : redirect_to_raise(frame);
 }
 
+// If not, it could tell that a caller through the vectorcall entry holds on to `self`.
+bool keeps_first_local(const Code& code) {
+  return std::ranges::none_of(code.bytecode.instructions,
+                              [](const Instruction& at) { return at.assigns(0); });
+}
+
 PyObject* none() { return Py_None; }
 
 // What every event starts with. Gives the code's record if there is something to do.
@@ -126,7 +132,9 @@ PyObject* on_start(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize_t /*c
   }
   if (is_called_from_c(frame)) {
     // A closure that is made for one call is not worth an entry.
-    if (std::exchange(code->last_called_from_c, function) == function) engine->install_entry(function);
+    if (std::exchange(code->last_called_from_c, function) == function && keeps_first_local(*code)) {
+      engine->install_entry(function);
+    }
   } else if (code->top.count > 0 && (code->top.count = 0, is_too_small_to_enter(*code))) {
     code->is_unheard = true;
     return monitoring::disable();

@@ -21,7 +21,11 @@ using Slot = _PyStackRef;
 // code holds objects only, so an immortal stand-in of this class takes its place there.
 extern PyTypeObject position_type;
 PyObject* position_object(int offset);
-inline int position_of(PyObject* object) { return static_cast<int>(as<PyVarObject>(object)->ob_size); }
+inline int position_of(PyObject* object) { 
+  // The compiler must not think that this looks past a smaller object that it can see.
+  asm("" : "+r"(object));
+  return static_cast<int>(Py_SIZE(object));
+}
 
 inline PyObject* peek(Slot slot) {
   if (PyStackRef_IsTaggedInt(slot)) {

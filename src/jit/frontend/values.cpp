@@ -11,8 +11,15 @@ const ir::Helper kBuild = helper<cpython::build>({.name = "build",
                                                   .traits = ir::kOwned | ir::kRemovable,
                                                   .takes = ir::Helper::kAllOperands,
                                                   .array_from = 1});
+const ir::Helper kBuildContainer =
+    helper<cpython::build>({.name = "build_container",
+                            .traits = ir::kOwned | ir::kRemovable | ir::kKeeps,
+                            .takes = ir::Helper::kAllOperands,
+                            .array_from = 1});
+const ir::Helper kBoxUnsigned =
+    helper<cpython::box_unsigned>({.name = "box_unsigned", .traits = ir::kOwned | ir::kRemovable});
 const ir::Helper kNewTuple = helper<cpython::new_tuple>({.name = "new_tuple",
-                                                         .traits = ir::kOwned | ir::kRemovable,
+                                                         .traits = ir::kOwned | ir::kRemovable | ir::kKeeps,
                                                          .takes = ir::Helper::kAllOperands,
                                                          .array_from = 0});
 
@@ -140,13 +147,16 @@ Instr* Builder::box(Value* value) {
   Instr* made = nullptr;
   if (value->is(Kind::Tuple) && value->type == &PyTuple_Type && value->fields.empty()) {
     made = immortal(Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_TUPLE));
+  } else if (value->is(Kind::Unsigned) && value->fields[0]->is_number()) {
+    made = call(kBoxUnsigned, {value->fields[0]->raw});
   } else if (value->shape) {
     bool tuple = value->is(Kind::Tuple) && value->type == &PyTuple_Type;
     std::vector<Instr*> words;
     if (!tuple) words.push_back(address(value->shape));
     for (Value* field : value->fields) words.push_back(box(field));
-    made = call(tuple ? kNewTuple : kBuild, words);
-    made->flags |= ir::kNotNumber;
+    bool container = value->is(Kind::Instance) || value->is(Kind::List) || value->is(Kind::Tuple);
+    made = call(tuple ? kNewTuple : container ? kBuildContainer : kBuild, words);
+    if (value->type != &PyLong_Type) made->flags |= ir::kNotNumber;
   } else if (value->type == &PyBool_Type) {
     made = emit(Op::Select, Rep::Object, {value->raw, immortal(Py_True), immortal(Py_False)});
   } else if (value->lazy) {

@@ -146,6 +146,18 @@ Value* shift_right(Builder& b, Value* left, Value* right) {
   return from_unsigned(b, b.arithmetic(Op::Shr, low_bits(b, left), count));
 }
 
+// Putting off an operation only pays if a mask or a modulus follows.
+bool is_cut_down_soon(const Builder& b) {
+  constexpr int kHorizon = 16;
+  auto rest = std::span(b.frame->unit.bytecode.instructions).subspan(b.frame->index + 1);
+  for (const Instruction& at : rest.first(std::min<size_t>(rest.size(), kHorizon))) {
+    auto op = static_cast<Operator>(at.arg % cpython::kOperatorCount);
+    if (at.opcode == Opcode::Binary && (op == Operator::And || op == Operator::Remainder)) return true;
+    if (at.target >= 0) break;
+  }
+  return false;
+}
+
 Value* combine_words(Builder& b, Operator op, Value* left, Value* right) {
   bool exact = op == Operator::And ? is_unsigned(left) || is_unsigned(right) ||
                                          guard_unsigned(b, right) || guard_unsigned(b, left)
@@ -168,7 +180,8 @@ Value* operate_on_wide(Builder& b, Operator op, Value* left, Value* right) {
     if (left->type == &PyBool_Type && right->type == &PyBool_Type) return nullptr;
     if (Value* word = combine_words(b, op, left, right)) return word;
   }
-  if (wrapping(op) == Op::Const || operations_in(left) + operations_in(right) >= kMaxOperations) {
+  if (wrapping(op) == Op::Const || operations_in(left) + operations_in(right) >= kMaxOperations ||
+      !is_cut_down_soon(b)) {
     return nullptr;
   }
   // Making the object must be quick and may not check for signals, so every leaf is a word.

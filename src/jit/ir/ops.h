@@ -19,6 +19,7 @@ enum Trait : uint16_t {
   kFrees = 1 << 5,       // may free any object, without running foreign code
   kEscapes = 1 << 6,     // may run foreign code; its state says what the frames hold meanwhile
   kTerminator = 1 << 7,  // ends a block
+  kKeeps = 1 << 9,       // what it takes over stays alive in memory, and can be borrowed from there
   kFloating = 1 << 8,    // stands in no block and needs no register
 };
 constexpr uint16_t kValue = kPure | kRemovable;
@@ -73,12 +74,12 @@ constexpr uint16_t kValue = kPure | kRemovable;
   X(Box,         "x?O",  'o', kRemovable | kOwned)                                                \
   /* Memory, at base + index * width + offset. Loaded objects are borrowed. */                    \
   X(Load,        "w?i",  'x', kValue)                                                             \
-  X(Store,       "xw?i", '-', kWrites)                /* takes over a stored object */            \
+  X(Store,       "xw?i", '-', kWrites | kKeeps)       /* takes over a stored object */            \
   X(StoreNumber, "xow?i",'o', kWrites)                /* replaces the box, or reuses it */        \
   X(Reserve,     "o",    '-', kExits | kWrites)       /* room for one more item in a list */      \
   /* References */                                                                                \
   X(Adopt,       "o",    '-', kFrees)                 /* memory gave up a reference to us */      \
-  X(Give,        "O",    '-', 0)                      /* we give up a reference to memory */      \
+  X(Give,        "O",    '-', kKeeps)                 /* we give up a reference to memory */      \
   X(Release,     "o",    '-', kExits | kFrees)        /* exits if foreign code would run */       \
   X(Drop,        "o",    '-', 0)                      /* a release within an escape */            \
   X(IncRef,      "o",    '-', 0)                                                                  \

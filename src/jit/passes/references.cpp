@@ -239,8 +239,7 @@ class Counter {
       Holding& entry = holding(value);
       bool at_risk = frees ? need.elsewhere || need.slots || live_after(value)
                            : (entry.source & replaces) && live_after(value);
-      // A lazy box passes into the result of Box, which may die first.
-      if (instr->op == Op::Box && need.taken) at_risk = live_after(value);
+      at_risk |= need.taken && !instr->is(kKeeps) && live_after(value);
       // What the tree or the code keeps alive can only die in an escape.
       bool safe = value->op == Op::Known || value->has(kStable);
       set_count(value, std::max(entry.count, need.taken + (at_risk && !safe)));
