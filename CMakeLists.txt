@@ -39,11 +39,13 @@ list(FILTER runtime_sources EXCLUDE REGEX "^src/cpython/v[0-9]+/")
 find_sources(release_sources src/cpython/${PYTHON_RELEASE})
 list(APPEND runtime_sources ${release_sources})
 # CPython ends daemon threads by forced unwinding, which must run no destructors without the GIL.
-set_source_files_properties(${runtime_sources} PROPERTIES COMPILE_OPTIONS -fno-exceptions)
+# The ways into compiled code are chains of small accessors, which link-time optimization inlines.
+set_source_files_properties(${runtime_sources} PROPERTIES COMPILE_OPTIONS "-fno-exceptions;-flto")
 
 add_library(engine MODULE ${compiler_sources} ${runtime_sources})
 set_target_properties(engine PROPERTIES PREFIX "" OUTPUT_NAME _engine SUFFIX "${PYTHON_SUFFIX}")
 target_link_libraries(engine PRIVATE core asmjit::asmjit)
+target_link_options(engine PRIVATE -flto=auto)
 target_link_options(engine PRIVATE
   # Debian's libasmjit.a is position-independent but for its use of `stderr`, which this redirects
   # to the engine's hidden `__wrap_stderr`.

@@ -294,4 +294,9 @@ PyObject* load_super(const Instruction& instruction, PyObject** words) {
 }
 
 }  // namespace generic
+
+void clear_attribute_cache() {
+  for (generic::Cached& entry : generic::cache) Py_XDECREF(std::exchange(entry, {}).name);
+}
+
 }  // namespace ktjit::cpython

@@ -56,4 +56,6 @@ PyObject* find_in_instance(PyObject* instance, PyObject* name);
 // Records that the empty inline value at `index` is about to be filled.
 void note_new_field(PyObject* instance, intptr_t index);
 
+void clear_attribute_cache();
+
 }  // namespace ktjit::cpython

@@ -113,6 +113,7 @@ using GenericForm = PyObject* (*)(const Instruction& instruction, PyObject** wor
 struct Instruction {
   Opcode opcode = Opcode::Unsupported;
   bool gives_bool = false;
+  bool gives_self = false;  // its second result is a `self`, or absent()
   bool reraises = false;     // its errors have this frame in their traceback already
   bool forward_release = false;  // its operands are released deepest first
   bool keeps_position = false;   // its handler wants the position of the error on the stack

@@ -1,5 +1,7 @@
 #include "cpython/internal.h"
 //
+#include <internal/pycore_instruments.h>
+
 #include <algorithm>
 
 #include "cpython/calls.h"
@@ -78,6 +80,16 @@ PyObject* call_function_spread(PyObject* function, Ref tuple, Ref dict) {
   return function_call(PyThreadState_GetUnchecked(), function, args, positional, names.get());
 }
 
+// A specialized call whose guard fails goes on as an unspecialized one, under its own opcode.
+bool is_call_instruction(Frame* frame) {
+  int opcode = frame->instr_ptr->op.code;
+  if (opcode == INSTRUMENTED_INSTRUCTION) {
+    opcode = code_of(frame)->_co_monitoring->per_instruction_opcodes[position(frame)];
+  }
+  return opcode == CALL || opcode == CALL_KW ||
+         (opcode >= CALL_ALLOC_AND_ENTER_INIT && opcode <= CALL_TYPE_1);
+}
+
 // Where the interpreter's stack holds these arguments for a direct call of `function`, or null.
 release::Slot* arguments_on_stack(Frame* frame, PyObject* function, PyObject* const* args,
                                   size_t count, bool has_names) {
@@ -89,6 +101,7 @@ release::Slot* arguments_on_stack(Frame* frame, PyObject* function, PyObject* co
     slots = reinterpret_cast<release::Slot*>(const_cast<PyObject**>(args));
   }
   if (slots <= base || slots > base + code_of(frame)->co_stacksize) return nullptr;
+  if (!is_call_instruction(frame)) return nullptr;
   size_t written = frame->instr_ptr->op.arg;
   bool direct = count == written + 1
                     ? release::peek(slots[-1]) == function

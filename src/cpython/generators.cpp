@@ -11,6 +11,8 @@ extern "C" PyObject* _Py_MakeCoro(PyFunctionObject* function);  // NOLINT
 namespace ktjit::cpython {
 namespace {
 
+constexpr int kSendToYield = 1 + INLINE_CACHE_ENTRIES_SEND;  // code units
+
 sendfunc stock_send = nullptr;
 sendfunc routed_send = nullptr;
 
@@ -23,6 +25,8 @@ PyObject* routed_next(PyObject* generator) {
 
 }  // namespace
 
+const int kGeneratorStateOffset = offsetof(PyGenObject, gi_frame_state);
+const int kNotStarted = FRAME_CREATED;
 const int kOriginTrackingOffset = offsetof(PyThreadState, coroutine_origin_tracking_depth);
 
 PyObject* new_generator(PyObject* function, intptr_t offset, PyObject** locals, intptr_t count) {
@@ -70,6 +74,28 @@ void suspend_generator(PyThreadState* thread, PyObject* object, bool delegating)
   thread->exc_info = std::exchange(generator->gi_exc_state.previous_item, nullptr);
   unlink_frame(thread);
   frame->previous = nullptr;
+}
+
+PyObject* delegate_of(PyObject* object) {
+  auto* generator = as<PyGenObject>(object);
+  if (generator->gi_frame_state != FRAME_SUSPENDED_YIELD_FROM) return nullptr;
+  Frame* frame = release::frame_of(generator);
+  PyObject* receiver = peek_slot(frame, depth(frame) - 1);
+  return PyGen_CheckExact(receiver) || PyCoro_CheckExact(receiver) ? receiver : nullptr;
+}
+
+void enter_delegating(PyThreadState* thread, PyObject* generator) {
+  enter_generator(thread, generator);
+  thread->current_frame->instr_ptr -= kSendToYield + 1;
+}
+
+void suspend_delegating(PyThreadState* thread) {
+  thread->current_frame->instr_ptr += kSendToYield;
+  suspend_generator(thread, generator_of(thread->current_frame), true);
+}
+
+PyObject* generator_of(Frame* frame) {
+  return reinterpret_cast<PyObject*>(reinterpret_cast<char*>(frame) - offsetof(PyGenObject, gi_iframe));
 }
 
 void route_resumes(sendfunc resume) {

@@ -2,8 +2,10 @@
 //
 #include <internal/pycore_instruments.h>
 
+#include "cpython/attributes.h"
 #include "cpython/frame.h"
 #include "cpython/intercepts.h"
+#include "cpython/memory.h"
 
 namespace ktjit::cpython {
 namespace {
@@ -88,10 +90,24 @@ bool intercept_events(const char* name) {
   return true;
 }
 
+constexpr auto before_clearing = [](PyObject* /*module*/, PyObject* /*unused*/) {
+  empty_pools();
+  clear_attribute_cache();
+};
+
+// Who hunts for leaks calls this, and should not find our caches.
+void intercept_clearing_of_caches() {
+  PyObject* function = PySys_GetObject("_clear_internal_caches");
+  if (function && PyCFunction_CheckExact(function)) {
+    precede<before_clearing, 0>(own_copy(as<PyCFunctionObject>(function)->m_ml).ml_meth);
+  }
+}
+
 }  // namespace
 
 bool intercept(const Intercepts& given) {
   handlers = given;
+  intercept_clearing_of_caches();
   bool complete = precede_setter<before_class>(&PyBaseObject_Type, "__class__") &&
                   precede_setter<before_bases>(&PyType_Type, "__bases__") &&
                   intercept_writes_to_locals() && intercept_events<0>("set_events") &&

@@ -69,6 +69,12 @@ PyObject* allocate_young(PyTypeObject* type, size_t prefix, size_t size) {
 
 }  // namespace
 
+void empty_pools() {
+  for (BoxPool* pool : {&float_pool, &int_pool}) {
+    while (pool->count) Py_DECREF(pool->boxes[--pool->count]);
+  }
+}
+
 void keep_reserve(void (*on_shortage)()) {
   report_shortage = on_shortage;
   if (reserve) return;
@@ -156,6 +162,10 @@ PyObject* new_list(PyObject** items, intptr_t count) {
   PyObject* list = must_allocate([=] { return PyList_New(count); });
   for (intptr_t i = 0; i < count; i++) PyList_SET_ITEM(list, i, items[i]);
   return list;
+}
+
+PyObject* new_set() {
+  return must_allocate([] { return PySet_New(nullptr); });
 }
 
 PyObject* new_instance(PyTypeObject* type) {

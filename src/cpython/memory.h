@@ -17,6 +17,8 @@ struct BoxPool {
 extern BoxPool float_pool;
 extern BoxPool int_pool;  // each has room for a digit
 
+void empty_pools();
+
 // Compiled code cannot raise MemoryError where it makes a box or a frame. A reserve covers those,
 // and `on_shortage` then stops compiled code, so that the interpreter meets the next failure.
 void keep_reserve(void (*on_shortage)());
@@ -48,6 +50,7 @@ bool is_two_to_the_64(PyObject* object);
 // These take over the references in `items`.
 PyObject* new_tuple(PyObject** items, intptr_t count);
 PyObject* new_list(PyObject** items, intptr_t count);
+PyObject* new_set();
 // An instance with no fields set, of a class for which `is_plain_class` holds.
 PyObject* new_instance(PyTypeObject* type);
 

@@ -44,12 +44,39 @@ void survey(PyThreadState* thread) {
     PyObject* name = nullptr;
     PyObject* mask = nullptr;
     for (Py_ssize_t at = 0; events && PyDict_Next(events.get(), &at, &name, &mask);) {
-      auto tools = static_cast<uint8_t>(PyLong_AsLong(mask) & kOthers);
-      others.listening |= tools != 0;
+      auto tools = static_cast<uint8_t>(PyLong_AsLong(mask));
+      others.listening = true;
       if (text_of(name) == "EXCEPTION_HANDLED") others.handled = tools;
       if (text_of(name) == "PY_UNWIND") others.unwind = tools;
     }
   });
+}
+
+// Tools ask these two to see whether anyone else listens, and ktjit steps aside for them.
+void hide_own_events(PyObject* module) {
+  Ref get_events(PyObject_GetAttrString(module, "get_events"));
+  if (get_events && PyCFunction_CheckExact(get_events.get())) {
+    PyMethodDef*& asking = as<PyCFunctionObject>(get_events.get())->m_ml;
+    static PyCFunction stock = asking->ml_meth;
+    asking = new PyMethodDef(*asking);
+    asking->ml_meth = [](PyObject* self, PyObject* tool) {
+      return tool == PyLong_FromLong(kTool) ? PyLong_FromLong(0) : stock(self, tool);
+    };
+  }
+  PyMethodDef*& definition = as<PyCFunctionObject>(all_events)->m_ml;
+  static PyCFunction original = definition->ml_meth;
+  definition = new PyMethodDef(*definition);
+  definition->ml_meth = [](PyObject* module, PyObject* unused) -> PyObject* {
+    Ref events(original(module, unused));
+    Ref shown(events ? PyDict_New() : nullptr);
+    PyObject* name = nullptr;
+    PyObject* mask = nullptr;
+    for (Py_ssize_t at = 0; shown && PyDict_Next(events.get(), &at, &name, &mask);) {
+      long tools = PyLong_AsLong(mask) & kOthers;
+      if (tools && PyDict_SetItem(shown.get(), name, Ref(PyLong_FromLong(tools)).get())) return nullptr;
+    }
+    return shown.release();
+  };
 }
 
 bool register_callback(PyObject* module, int event, PyCFunctionFast function) {
@@ -69,12 +96,14 @@ bool attach(const Callbacks& callbacks) {
       module && (set_events = PyObject_GetAttrString(module, "set_events")) &&
       (set_local_events = PyObject_GetAttrString(module, "set_local_events")) &&
       (all_events = PyObject_GetAttrString(module, "_all_events")) &&
+      PyCFunction_CheckExact(all_events) &&
       (disable_marker = PyObject_GetAttrString(module, "DISABLE")) &&
       Ref(PyObject_CallMethod(module, "use_tool_id", "is", kTool, "ktjit")) &&
       register_callback(module, PY_MONITORING_EVENT_PY_START, callbacks.start) &&
       register_callback(module, PY_MONITORING_EVENT_PY_RESUME, callbacks.resume) &&
       register_callback(module, PY_MONITORING_EVENT_JUMP, callbacks.jump) &&
       register_callback(module, PY_MONITORING_EVENT_INSTRUCTION, callbacks.instruction);
+  if (attached) hide_own_events(module);
   PyErr_Clear();
   return attached;
 }

@@ -150,8 +150,15 @@ PyObject* list_remove_at(PyObject* list, int64_t index) {
 }
 
 intptr_t index_of(PyObject* sequence, PyObject* item) {
+  auto is_cached = [](PyObject* object) {
+    return static_cast<uintptr_t>(as<char>(object) - as<char>(found.smallest_int)) <=
+           static_cast<uintptr_t>((found.small_int_high - found.small_int_low) * kIntStride);
+  };
+  bool cached = is_cached(item);
   PyObject** items = items_of(sequence);
   for (Py_ssize_t i = 0; i < Py_SIZE(sequence); i++) {
+    if (items[i] == item) return i;
+    if (cached && is_cached(items[i])) continue;
     if (int same = plain_equal(items[i], item)) return same == 1 ? i : -1;
   }
   return Py_SIZE(sequence);
@@ -172,7 +179,6 @@ intptr_t ordinal_of(PyObject* string) {
 
 // CPython's own conversion checks for signals, which would run their handlers.
 PyObject* decimal_text(int64_t value) {
-  if (value >= 0 && value < 10) return found.characters['0' + value];
   char digits[24];
   char* end = std::to_chars(digits, std::end(digits), value).ptr;
   PyObject* text = or_decline(PyUnicode_New(end - digits, 127));

@@ -4,6 +4,7 @@
 
 #include "cpython/attributes.h"
 #include "cpython/frame.h"
+#include "cpython/generators.h"
 #include "cpython/layout.h"
 #include "cpython/memory.h"
 #include "cpython/shapes.h"
@@ -134,6 +135,8 @@ PyObject* build(const Shape& shape, PyObject** fields, intptr_t count) {
   Fields all(fields, count);
   switch (shape.kind) {
     case Shape::Kind::Instance: return build_instance(shape, all);
+    case Shape::Kind::Generator:
+      return new_generator(Ref(fields[0]).get(), shape.position, fields + 1, count - 1);
     case Shape::Kind::List: return new_list(fields, count);
     case Shape::Kind::Tuple:
       return shape.type == &PyTuple_Type ? new_tuple(fields, count)

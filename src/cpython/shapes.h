@@ -21,6 +21,7 @@ struct Shape {
     Cell,              // the content, or absent()
     Method,            // function, self
     Function,          // code, the function that made it, closure or absent(), defaults or absent()
+    Generator,         // one that has not started: its function, then its locals
     RangeIterator,     // next value, stop, step
     SequenceIterator,  // sequence, next index
     ReversedList,      // list, next index
@@ -32,6 +33,8 @@ struct Shape {
   Kind kind = Kind::Tuple;
   PyTypeObject* type = nullptr;  // null for iterators, whose class follows from their sequence
   std::array<int16_t, kMaxAttributes> offsets{};
+  uint32_t unit = 0;     // of a generator: who knows its code
+  int32_t position = 0;  // and where it starts
 
   bool operator==(const Shape&) const = default;
 };

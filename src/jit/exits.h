@@ -23,6 +23,7 @@ struct Exit {
   ir::State::Mode mode = ir::State::Mode::Run;
   ir::Reason reason = ir::Reason::Type;
   bool synced = false;
+  bool rewinds = false;
   bool serves = false;
   uint8_t pushed = 0;
   uint8_t frame_count = 0;

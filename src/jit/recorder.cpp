@@ -286,6 +286,7 @@ class Observation {
       case Unpack:
       case Format:
       case Send:
+      case Yield:
       case GetAwaitable: return note_operands();
       default: return;
     }

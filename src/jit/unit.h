@@ -100,6 +100,7 @@ struct Unit : std::enable_shared_from_this<Unit> {
   bool namespaces_known = false;
 
   bool complete = false;  // exits have gone on too long: compile the unseen paths too
+  bool fuses = true;      // a generator that has not been found to have effects
   bool escapes = false;   // no version of it is quiet
 
   // Changes when the code dies, is replaced, is excluded, has its locals written or is monitored.

@@ -58,14 +58,13 @@ Code* Engine::adopt(PyCodeObject* object, PyObject* globals) {
 }
 
 void Engine::refuse(PyCodeObject* object) {
-  if (Code* known = find(object)) {
-    stop_recording(*known);
-    forget(*known);
-  }
-  monitoring::set_code_word(object, kRefused);
+  Code* known = find(object);
+  if (!known) return void(monitoring::set_code_word(object, kRefused));
+  // A record lasts as long as its code, so that running frames can count on it.
+  stop_recording(*known);
+  while (known->body.holds()) known->body.change(0);
 }
 
-// Versions that are still running keep the record, and its code if they need it.
 void Engine::forget(Code& code) {
   while (code.body.holds()) code.body.change(0);
   recording_.erase(&code);
@@ -83,7 +82,8 @@ jit::Unit* Engine::unit(PyObject* function) {
 }
 
 jit::Unit* Engine::unit(PyCodeObject* code, PyObject* globals) {
-  return monitoring::others_listen_to(code) ? nullptr : adopt(code, globals);
+  Code* known = monitoring::others_listen_to(code) ? nullptr : adopt(code, globals);
+  return known && known->body.holds() ? known : nullptr;
 }
 
 void Engine::record(Code& code, int budget) {

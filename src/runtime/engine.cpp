@@ -9,6 +9,7 @@
 #include "cpython/memory.h"
 #include "runtime/entries.h"
 #include "runtime/exits.h"
+#include "runtime/generators.h"
 
 namespace ktjit::runtime {
 
@@ -36,6 +37,7 @@ void on_events_set(PyCodeObject* code) {
   // Another tool would see a call through our entry as a call of C code.
   engine->remove_entries();
   if (Code* known = code ? Engine::find(code) : nullptr) {
+    known->is_monitored = true;
     engine->stop_recording(*known);
     known->body.discard_dependents();
   }

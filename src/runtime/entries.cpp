@@ -2,7 +2,6 @@
 
 #include "cpython/calls.h"
 #include "cpython/frame.h"
-#include "cpython/generators.h"
 #include "jit/recorder.h"
 #include "runtime/exits.h"
 #include "runtime/policy.h"
@@ -38,19 +37,6 @@ void count_unheard_call(Code& code) {
   if (!code.top.version && (code.is_unheard || code.bytecode.is_generator)) arrive(code, 0, nullptr);
 }
 
-bool fits(const Version& version, Frame* frame) {
-  return !version.globals ||
-         (globals_of(frame) == version.globals && builtins_of(frame) == version.builtins &&
-          (!version.locals || locals_of(frame) == version.locals));
-}
-
-x64::Outcome enter_frame(PyThreadState* thread, const Version& version, Frame* frame) {
-  const Bytecode& bytecode = version.code.bytecode;
-  if (layout.tagged_slots) own_slots(frame, bytecode.is_generator ? bytecode.locals : 0);
-  x64::arguments[0] = function_of(frame);
-  return engine->stubs.enter(thread, version.compiled.code.start);
-}
-
 // From a callback: leaves the frame where the interpreter is to go on.
 void take_over(PyThreadState* thread, Code& code, int index, Frame* frame) {
   Version* version = arrive(code, index, frame);
@@ -59,8 +45,6 @@ void take_over(PyThreadState* thread, Code& code, int index, Frame* frame) {
     if (jit::observe_namespaces(engine->tree(), code, frame)) code.body.discard_dependents();
     return;
   }
-  // The frame keeps its code alive, but `ktjit.never` may drop the record meanwhile.
-  std::shared_ptr<jit::Unit> keep = code.shared_from_this();
   monitoring::OutsideCallback outside(thread);
   x64::Outcome outcome = enter_frame(thread, *version, frame);
   if (outcome.exited()) {
@@ -98,12 +82,13 @@ PyObject* none() { return Py_None; }
 // What every event starts with. Gives the code's record if there is something to do.
 Code* hear(PyThreadState* thread, Frame* frame, bool starts, PyObject*& reply) {
   reply = none();
-  if (Engine::is_refused(code_of(frame))) {
+  const Code* known = Engine::find(code_of(frame));
+  if (known ? !known->body.holds() : Engine::is_refused(code_of(frame))) {
     reply = monitoring::disable();
     return nullptr;
   }
   Code* code = engine->is_enabled() ? warm_up(frame, starts) : nullptr;
-  return code && engine->is_open(thread) && code->body.holds() ? code : nullptr;
+  return code && engine->is_open(thread) ? code : nullptr;
 }
 
 void after_resume(PyThreadState* thread, Code& code, Frame* frame) {
@@ -112,6 +97,19 @@ void after_resume(PyThreadState* thread, Code& code, Frame* frame) {
 }
 
 }  // namespace
+
+bool fits(const Version& version, Frame* frame) {
+  return !version.globals ||
+         (globals_of(frame) == version.globals && builtins_of(frame) == version.builtins &&
+          (!version.locals || locals_of(frame) == version.locals));
+}
+
+x64::Outcome enter_frame(PyThreadState* thread, const Version& version, Frame* frame) {
+  const Bytecode& bytecode = version.code.bytecode;
+  if (layout.tagged_slots) own_slots(frame, bytecode.is_generator ? bytecode.locals : 0);
+  x64::arguments[0] = function_of(frame);
+  return engine->stubs.enter(thread, version.compiled.code.start);
+}
 
 PyObject* on_start(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize_t /*count*/) {
   PyThreadState* thread = PyThreadState_GetUnchecked();
@@ -212,35 +210,6 @@ PyObject* call_uncompiled(PyThreadState* thread) {
   Code& code = *code_of_function(function);
   count_unheard_call(code);
   return call_bound(thread, function, x64::arguments + 1, code.bytecode.parameters);
-}
-
-PySendResult resume_generator(PyObject* generator, PyObject* value, PyObject** result) {
-  PyThreadState* thread = PyThreadState_GetUnchecked();
-  Frame* frame = thread->interp == engine->interpreter ? resumable_frame(generator, value) : nullptr;
-  Code* code = frame ? Engine::find(code_of(frame)) : nullptr;
-  if (!code) return resume_interpreted(generator, value, result);
-  const Bytecode& bytecode = code->bytecode;
-  bool started = has_started(generator);
-  int index = started ? bytecode.index_at[position(frame)] : bytecode.first_traced;
-  Version* version = code->version_at(index + 1);
-  if (!version || !engine->is_open(thread) || !fits(*version, frame)) {
-    return resume_interpreted(generator, value, result);
-  }
-  started ? push_value(frame, Py_NewRef(value)) : set_position(frame, bytecode.instructions[index].offset);
-  enter_generator(thread, generator);
-  x64::Outcome outcome = enter_frame(thread, *version, frame);
-  if (outcome.exited()) {
-    *result = finish_in_frame(thread) ? evaluate(thread) : abandon_frame(thread);
-    return !*result ? PYGEN_ERROR : is_suspended(generator) ? PYGEN_NEXT : PYGEN_RETURN;
-  }
-  *result = outcome.value;
-  const Instruction& last = bytecode.instructions[outcome.instruction - 1];
-  if (last.opcode == Opcode::Yield) {
-    suspend_generator(thread, generator, last.arg);
-    return PYGEN_NEXT;
-  }
-  pop_frame(thread);
-  return PYGEN_RETURN;
 }
 
 }  // namespace ktjit::runtime

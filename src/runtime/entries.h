@@ -1,7 +1,7 @@
 // The ways into compiled code.
 #pragma once
 
-#include "cpython/python.h"
+#include "runtime/version.h"
 
 namespace ktjit::runtime {
 
@@ -18,6 +18,8 @@ PyObject* call_function(PyThreadState* thread, PyObject* function, PyObject** ar
                         size_t positional, PyObject* names);
 PyObject* call_uncompiled(PyThreadState* thread);
 
-PySendResult resume_generator(PyObject* generator, PyObject* value, PyObject** result);
+// Whether an in-frame version's namespaces are the frame's, and running it there.
+bool fits(const Version& version, cpython::Frame* frame);
+x64::Outcome enter_frame(PyThreadState* thread, const Version& version, cpython::Frame* frame);
 
 }  // namespace ktjit::runtime

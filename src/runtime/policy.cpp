@@ -124,12 +124,12 @@ void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, b
   auto* code = static_cast<Code*>(static_cast<jit::Unit*>(exit.site_unit));
   int index = exit.site_index;
   // A result that the caller did not expect is the calling instruction's trouble.
-  if (reason == Reason::Result) {
+  if (reason == Reason::Result && !exit.rewinds) {
     code = static_cast<Code*>(static_cast<jit::Unit*>(frames[frames.size() - 2].unit));
     index = frames[frames.size() - 2].index;
   }
   jit::Site& site = code->sites[index];
-  if ((reason == Reason::Type || reason == Reason::Case) && exit.next == index) {
+  if ((reason == Reason::Type || reason == Reason::Case) && exit.next == index && !exit.rewinds) {
     if (jit::observe_namespaces(engine->tree(), *code, frame)) return code->body.discard_dependents();
     if (index > code->bytecode.first_traced && jit::observe(*engine, *code, index, frame)) {
       site.changed = ++engine->clock;
@@ -144,6 +144,8 @@ void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, b
       engine->record(static_cast<Code&>(*static_cast<jit::Unit*>(one.unit)), kBudgetAfterExit);
     }
   }
+  // The site is about to run again, and can be observed then.
+  if (exit.rewinds && exit.hits <= 3) engine->record(*code, kBudgetAfterExit);
   if (exit.hits < threshold) return;
   exit.hits = 0;
   bool learned = site.changed > version.born;

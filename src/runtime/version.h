@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "cpython/monitoring.h"
 #include "jit/compiler.h"
 
 namespace ktjit::runtime {
@@ -69,6 +70,7 @@ struct Code final : jit::Unit {
   bool is_compiling_quietly = false;
   const bool has_simple_parameters =
       !(code->co_flags & (CO_VARARGS | CO_VARKEYWORDS)) && !code->co_kwonlyargcount;
+  bool is_monitored = cpython::monitoring::others_listen_to(code);  // now, or at some time
   bool is_unheard = false;  // its start event is off
   PyObject* last_called_from_c = nullptr;
 };

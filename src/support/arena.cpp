@@ -26,14 +26,18 @@ class LastingMemory final : public std::pmr::memory_resource {
 
 }  // namespace
 
-Arena::Arena() : heap_(or_throw(mi_heap_new())) {}
-
-Arena::~Arena() { mi_heap_destroy(static_cast<mi_heap_t*>(heap_)); }
+// A heap of its own would be simpler to free, but it can take over the pages of threads that have
+// ended, and destroying it would then free lasting memory too.
+Arena::~Arena() {
+  while (chunks_) mi_free(std::exchange(chunks_, *static_cast<void**>(chunks_)));
+}
 
 void Arena::grow(size_t size) {
-  size = std::max(size, kChunkSize);
-  next_ = static_cast<char*>(or_throw(mi_heap_malloc(static_cast<mi_heap_t*>(heap_), size)));
-  end_ = next_ + size;
+  size = std::max(size + sizeof chunks_, kChunkSize);
+  auto* chunk = static_cast<void**>(or_throw(mi_malloc(size)));
+  *chunk = std::exchange(chunks_, chunk);
+  next_ = reinterpret_cast<char*>(chunk + 1);
+  end_ = reinterpret_cast<char*>(chunk) + size;
 }
 
 std::pmr::memory_resource* lasting_memory() {

@@ -1,4 +1,4 @@
-// Memory for one compilation: a mimalloc heap that is freed whole.
+// Memory for one compilation: chunks from mimalloc that are freed together.
 #pragma once
 
 #include <algorithm>
@@ -17,7 +17,7 @@ using Vector = std::pmr::vector<T>;
 // Never runs destructors, so what lives here may own nothing outside the arena.
 class Arena final : public std::pmr::memory_resource {
  public:
-  Arena();
+  Arena() = default;
   ~Arena() override;
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
@@ -53,7 +53,7 @@ class Arena final : public std::pmr::memory_resource {
   void do_deallocate(void* /*block*/, size_t /*size*/, size_t /*alignment*/) override {}
   bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 
-  void* heap_;
+  void* chunks_ = nullptr;  // each starts with the address of the one before
   char* next_ = nullptr;
   char* end_ = nullptr;
 };

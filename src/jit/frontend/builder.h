@@ -31,6 +31,20 @@ namespace heap = ir::heap;
 
 using Values = std::span<Value* const>;
 
+enum class Consumer : uint8_t { Sum, Min, Max, Any, All, List, Set };
+
+// A generator that is being built together with its consumer (see fusion.cpp).
+struct Fusion {
+  // On the stack meanwhile: the result so far, a sum's rounding error, whether there was an item.
+  static constexpr int kValues = 3;
+
+  Unit& unit;
+  Consumer consumer;
+  PyTypeObject* items;          // if all that it has yielded had one class
+  ir::State* rewind = nullptr;  // where all its exits go
+  bool fills = false;           // the write at hand is to the consumer's own result
+};
+
 // The function being compiled, or one that is inlined into it.
 struct Activation {
   Unit& unit;
@@ -40,6 +54,7 @@ struct Activation {
   ktree::Namespace* globals = nullptr;
   ktree::Namespace* builtins = nullptr;
   int index = 0;
+  Fusion* fusion = nullptr;  // if it is a generator
   // While it waits for a call:
   ir::Continuation continuation = ir::Continuation::Push;
   int operands = 0;
@@ -192,6 +207,9 @@ class Builder {
   // control.cpp. Pops the frame at a return, and gives its values in the order of their release.
   std::vector<Value*> leave_activation();
 
+  // fusion.cpp. The generator turns out to have an effect, so the graph has to be built again.
+  void stop_fusing();
+
   // knowledge.cpp. Each is false if the fact cannot be relied on.
   bool depend(ktree::Edge& edge);
   bool depend_on_class(PyTypeObject* type);
@@ -237,6 +255,7 @@ class Builder {
   Assumptions& assumptions;
   Lessons& lessons;
   Activation* frame = nullptr;
+  Fusion* fusion = nullptr;  // the innermost
   Path path;
   uint64_t context = 0;
   int inlined = 0;  // instructions, against the budget

@@ -2,7 +2,7 @@
 // unless `quiet` will do, a function, to the file of its family.
 #pragma once
 
-#include "jit/frontend/lowering.h"
+#include "jit/frontend/fusion.h"
 
 namespace ktjit::frontend {
 
@@ -43,6 +43,14 @@ struct Builtin {
   PyTypeObject* result = nullptr;
   ir::Heap writes = 0;
 };
+
+template <Consumer Kind>
+bool lower_consumer(BuiltinCall& call) {
+  return call.give(fuse(call.b, call.args[0], Kind));
+}
+
+// If the last argument is a generator that can be fused, replaces it by the list of its items.
+void collect_argument(BuiltinCall& call);
 
 std::span<const Builtin> core_builtins();
 std::span<const Builtin> numeric_builtins();

@@ -5,6 +5,7 @@
 
 #include "cpython/memory.h"
 #include "jit/frontend/builtin_call.h"
+#include "jit/frontend/fusion.h"
 
 namespace ktjit::frontend {
 namespace {
@@ -91,11 +92,12 @@ Instr* instance_of(Builder& b, Value* value, Value* wanted) {
 bool lower_isinstance(BuiltinCall& call) {
   Builder& b = call.b;
   if (split_by_class(b, 1, 1, b.frame->index)) return true;
+  if (call.args[1]->type == &PyList_Type) return false;
   call.type(0);
   Instr* outcome = b.integer(0);
   for (Value* wanted : known_items(b, call.args[1]).value_or(std::vector{call.args[1]})) {
     Instr* one = instance_of(b, call.args[0], wanted);
-    if (!one || call.args[1]->type == &PyList_Type) return false;
+    if (!one) return false;
     outcome = b.arithmetic(Op::Or, outcome, one);
     if (one->is_const(1)) break;
   }
@@ -174,6 +176,12 @@ bool lower_tuple_new(BuiltinCall& call) {
          call.give(b.virtual_object({Kind::Tuple, type}, *items));
 }
 
+// For a builtin that starts by making a list of its last argument. It is then called with that.
+bool lower_listing(BuiltinCall& call) {
+  collect_argument(call);
+  return !call.b.alive();
+}
+
 bool has_kind(PyTypeObject* type, char kind) {
   switch (kind) {
     case 's': return type == &PyUnicode_Type;
@@ -205,6 +213,21 @@ bool guard_builtin(Builder& b, Value* callable, const Target& target) {
 
 }  // namespace
 
+void collect_argument(BuiltinCall& call) {
+  Builder& b = call.b;
+  Value* list = fuse(b, call.args.back(), Consumer::List);
+  if (!list || !b.alive()) return;
+  // The paths within the generator had their own copies of all values.
+  Value* generator = b.pop();
+  b.push(list);
+  b.release({&generator, 1}, {b.frame->index});
+  for (size_t i = 0; i < call.args.size(); i++) {
+    if (i + b.at().arg + !b.operand(1)->is_absent() >= call.args.size()) {
+      call.args[i] = b.top(static_cast<int>(call.args.size() - 1 - i));
+    }
+  }
+}
+
 std::span<const Builtin> core_builtins() {
   static const Builtin rows[] = {
       {"builtins", "isinstance", 2, 2, lower_isinstance},
@@ -215,6 +238,13 @@ std::span<const Builtin> core_builtins() {
       {"", "enumerate", 1, 2, lower_enumerate},
       {"", "zip", 2, 3, lower_zip},
       {"", "reversed", 1, 1, lower_reversed},
+      {"builtins", "sum", 1, 1, lower_consumer<Consumer::Sum>},
+      {"builtins", "any", 1, 1, lower_consumer<Consumer::Any>},
+      {"builtins", "all", 1, 1, lower_consumer<Consumer::All>},
+      {"", "list", 1, 1, lower_consumer<Consumer::List>},
+      {"", "set", 1, 1, lower_consumer<Consumer::Set>},
+      {"", "tuple", 1, 1, lower_listing},
+      {"builtins", "sorted", 1, 1, lower_listing},
       {"type tuple", "__new__", 3, 3, lower_tuple_new},
   };
   return rows;

@@ -120,6 +120,8 @@ bool lower_deque_append(BuiltinCall& call) {
 
 bool lower_join(BuiltinCall& call) {
   Builder& b = call.b;
+  if (call.args[0] == b.operand(1)) collect_argument(call);
+  if (!b.alive()) return true;
   PyTypeObject* items = call.type(1);
   if (call.type(0) != &PyUnicode_Type || (items != &PyList_Type && items != &PyTuple_Type) ||
       b.site().trouble) {

@@ -90,6 +90,7 @@ template <Cond Better>
 bool lower_extreme(BuiltinCall& call) {
   Builder& b = call.b;
   int count = static_cast<int>(call.args.size());
+  if (count == 1) return lower_consumer<Better == Cond::Lt ? Consumer::Min : Consumer::Max>(call);
   for (int i = 0; i < count; i++) {
     if (split_by_class(b, count - 1 - i, call.operand(i), b.frame->index)) return true;
     if (!is_real(call.type(i)) || !call.real(i)) return false;
@@ -165,8 +166,8 @@ std::span<const Builtin> numeric_builtins() {
       {"", "float", 1, 1, lower_float, "s", real},
       {"", "str", 1, 1, lower_str},
       {"builtins", "abs", 1, 1, lower_abs},
-      {"builtins", "min", 2, 3, lower_extreme<Cond::Lt>},
-      {"builtins", "max", 2, 3, lower_extreme<Cond::Gt>},
+      {"builtins", "min", 1, 3, lower_extreme<Cond::Lt>},
+      {"builtins", "max", 1, 3, lower_extreme<Cond::Gt>},
       {"builtins", "round", 1, 2, lower_round},
       {"builtins", "divmod", 2, 2, lower_divmod},
       {"builtins", "ord", 1, 1, lower_ord},
@@ -202,8 +203,8 @@ std::span<const Builtin> numeric_builtins() {
       {"math", "radians", 1, 1, nullptr, "r", real},
       {"math", "degrees", 1, 1, nullptr, "r", real},
       {"math", "erf", 1, 1, nullptr, "r", real},
-      {"_random.Random", "random", 1, 1, nullptr, ".", real},
-      {"_random.Random", "getrandbits", 2, 2, nullptr, ".i", &PyLong_Type},
+      {"_random.Random", "random", 1, 1, nullptr, ".", real, heap::kIterators},
+      {"_random.Random", "getrandbits", 2, 2, nullptr, ".i", &PyLong_Type, heap::kIterators},
   };
   return rows;
 }

@@ -70,7 +70,7 @@ Unit* unit_of_virtual(Builder& b, const Value* function) {
     Unit* unit = b.environment.unit(as<PyCodeObject>(code), frame->globals->dict);
     bool same = unit && (!unit->globals || (unit->globals == frame->globals->id &&
                                             unit->builtins == frame->builtins->id));
-    return same && b.depend(frame->globals->binding(KTJIT_NAME("__builtins__")).value) ? unit : nullptr;
+    return same ? unit : nullptr;
   }
   return nullptr;
 }
@@ -318,6 +318,10 @@ bool lower_make_function(Builder& b) {
   if (b.at().opcode == Opcode::MakeFunction) {
     // A module's frame may have a function with other globals than its own.
     if (!b.frame->unit.bytecode.is_function || !b.frame->globals) return false;
+    // A function takes these from its globals when it is made, which may now be later.
+    for (PyObject* name : {KTJIT_NAME("__name__"), KTJIT_NAME("__builtins__")}) {
+      if (!b.depend(b.frame->globals->binding(name).value)) return false;
+    }
     Value* fields[] = {b.top(), b.path.slots[b.frame->base].value, b.absent(), b.absent()};
     b.finish({b.virtual_object({Kind::Function, &PyFunction_Type}, fields)});
     return true;

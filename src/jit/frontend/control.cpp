@@ -1,17 +1,10 @@
 // Entering and leaving code, and conditional jumps.
 #include "cpython/frame.h"
 #include "cpython/generators.h"
-#include "jit/frontend/lowering.h"
-#include "jit/limits.h"
+#include "jit/frontend/fusion.h"
 
 namespace ktjit::frontend {
 namespace {
-
-const ir::Helper kNewGenerator =
-    helper<cpython::new_generator>({.name = "new_generator",
-                                    .traits = ir::kOwned,
-                                    .takes = ir::Helper::kAllOperands & ~1U,
-                                    .array_from = 2});
 
 void enter_with_arguments(Builder& b) {
   const cpython::Bytecode& bytecode = b.request.unit.bytecode;
@@ -183,6 +176,7 @@ std::vector<Value*> Builder::leave_activation() {
 
 void lower_return(Builder& b) {
   const Instruction& at = b.at();
+  if (b.frame->fusion) return return_to_consumer(b);
   Value* result = at.pops ? b.top() : b.constant(at.object);
   if (b.frame->caller) return return_to_caller(b, result);
   if (b.request.kind != Request::Kind::InFrame) return return_from_version(b, result);
@@ -191,6 +185,7 @@ void lower_return(Builder& b) {
 }
 
 void lower_yield(Builder& b) {
+  if (b.frame->fusion) return yield_to_consumer(b);
   // A handler's stack holds a position, which only an exit knows how to put back.
   const jit::Flow& flow = b.frame->unit.flow;
   if (flow.blocks[flow.block_of[b.frame->index]].in_handler) return b.exit(Reason::Finished);
@@ -213,19 +208,20 @@ void lower_send(Builder& b) {
 }
 
 void lower_make_generator(Builder& b) {
-  Instr* tracking = b.load(Rep::Int, {b.graph.thread(), cpython::kOriginTrackingOffset, heap::kWorld,
-                                      nullptr, ir::Width::I32});
-  b.guard(Cond::Eq, tracking, b.integer(0), Reason::Service);
-  const cpython::Bytecode& bytecode = b.frame->unit.bytecode;
-  std::vector<Instr*> words{b.box(b.path.slots[b.frame->base].value),
-                            b.integer(bytecode.instructions[b.frame->index + 1].start)};
-  for (int i = 0; i < bytecode.locals; i++) words.push_back(b.box(b.local(i)));
-  int flags = b.frame->unit.code->co_flags;
-  Value* generator = b.object(b.call(kNewGenerator, words), flags & CO_GENERATOR   ? &PyGen_Type
-                                                            : flags & CO_COROUTINE ? &PyCoro_Type
-                                                                                   : &PyAsyncGen_Type);
+  const Unit& unit = b.frame->unit;
+  int flags = unit.code->co_flags;
+  if (flags & CO_COROUTINE) {
+    Address tracking{b.graph.thread(), cpython::kOriginTrackingOffset, heap::kWorld, nullptr, ir::Width::I32};
+    b.guard(Cond::Eq, b.load(Rep::Int, tracking), b.integer(0), Reason::Service);
+  }
+  int start = unit.bytecode.instructions[b.frame->index + 1].start;
+  std::vector<Value*> fields{b.path.slots[b.frame->base].value};
+  for (int i = 0; i < unit.bytecode.locals; i++) fields.push_back(b.local(i));
+  PyTypeObject* type = flags & CO_GENERATOR ? &PyGen_Type : flags & CO_COROUTINE ? &PyCoro_Type : &PyAsyncGen_Type;
+  Value* generator = b.virtual_object({Shape::Kind::Generator, type, {}, unit.id, start}, fields);
+  if (!can_fuse(unit)) b.box(generator);
   // The generator has the locals now.
-  for (int i = 0; i < bytecode.locals; i++) b.path.slots[b.frame->local(i)] = {b.absent()};
+  for (int i = 0; i < unit.bytecode.locals; i++) b.path.slots[b.frame->local(i)] = {b.absent()};
   b.frame->caller ? return_to_caller(b, generator) : return_from_version(b, generator);
 }
 

@@ -18,6 +18,7 @@ void absorb_numeric_comparison(Instr* instr) {
 Instr* Builder::emit(Instr* instr) {
   Instr* folded = ir::fold(graph, instr);
   if (folded != instr) return folded;
+  if (fusion && instr->is(ir::kWrites | ir::kEscapes) && !fusion->fills) stop_fusing();
   if (instr->is(ir::kExits) && !instr->state) instr->state = before();
   instr->block = path.block;
   path.block->instrs.push_back(instr);

@@ -17,10 +17,12 @@ const ir::Helper kTakeError =
 const ir::Helper kPopFrame =
     helper<cpython::pop_compiled_frame>({.name = "pop_frame", .traits = ir::kEscapes});
 
-// The collector can find an instance, and the instance is what keeps its class alive.
+// The collector can find an instance, and the instance is what keeps its class alive. A function
+// has to be made before its globals can change, and a generator before its function can.
 void make_instances(Builder& b, Value* value) {
   if (!value->shape) return;
-  if (value->type && PyType_HasFeature(value->type, Py_TPFLAGS_HEAPTYPE)) b.box(value);
+  bool instance = value->type && PyType_HasFeature(value->type, Py_TPFLAGS_HEAPTYPE);
+  if (instance || value->is(Shape::Kind::Function) || value->is(Shape::Kind::Generator)) b.box(value);
   for (Value* field : value->fields) make_instances(b, field);
 }
 
@@ -83,6 +85,7 @@ void Builder::push_frames(int count) {
 }
 
 void Builder::sync() {
+  if (fusion) stop_fusing();
   if (!alive()) return;
   push_frames(frame->depth + 1);
   for (const Slot& slot : path.slots) make_instances(*this, slot.value);
@@ -224,6 +227,7 @@ void Builder::generic(cpython::GenericForm form, bool takes_operands) {
     Instr* output = emit(Op::Output, Rep::Object, {});
     output->imm = i;
     push(object(output));
+    top()->maybe_absent = i == 1 && instruction.gives_self;
   }
   bool calls = instruction.opcode == Opcode::Call || instruction.opcode == Opcode::CallKeywords ||
                instruction.opcode == Opcode::CallSpread;

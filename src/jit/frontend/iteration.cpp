@@ -2,7 +2,7 @@
 // register. One that came as an object is stepped in place.
 #include "cpython/sequences.h"
 #include "cpython/tables.h"
-#include "jit/frontend/lowering.h"
+#include "jit/frontend/fusion.h"
 
 namespace ktjit::frontend {
 namespace {
@@ -324,7 +324,12 @@ bool lower_get_iterator(Builder& b) {
 
 void lower_for(Builder& b) {
   Value* iterator = b.top();
-  // The end leaves a mark on an iterator, which matters if it has another owner.
+  if (fuse_into_loop(b)) return;
+  // The end leaves a mark on an iterator, which matters if it has another owner. A generator
+  // expression has its iterator in a local too, which it never reads again.
+  bool hidden = b.frame->fusion && b.path.slots[b.frame->local(0)].value == iterator &&
+                cpython::text_of(cpython::local_name(b.frame->unit.code, 0)) == ".0";
+  if (hidden) b.path.slots[b.frame->local(0)] = {b.absent()};
   bool shared = iterator->shape && b.shares_virtual(iterator, b.path.slots.size() - 1);
   Step step(b);
   if (iterator->shape && (shared || b.site().trouble > 1 || !step.can_take(iterator, 0))) b.box(iterator);

@@ -1,6 +1,8 @@
 // Sends each instruction to its family.
 #include "jit/frontend/lowering.h"
 
+#include "cpython/generators.h"
+
 namespace ktjit::frontend {
 namespace {
 
@@ -38,7 +40,12 @@ void lower_import_from(Builder& b) {
 
 bool lower_awaitable(Builder& b) {
   PyTypeObject* type = b.type_of(b.top(), 0);
-  return type == &PyGen_Type && !b.at().second;
+  if (!b.at().second) return type == &PyGen_Type;
+  if (type != &PyCoro_Type || b.site().trouble) return false;
+  // One that has not started cannot be awaited already.
+  Address state{b.top()->object, cpython::kGeneratorStateOffset, heap::kWorld, nullptr, ir::Width::I8};
+  b.guard(Cond::Eq, b.load(Rep::Int, state), b.integer(cpython::kNotStarted));
+  return true;
 }
 
 bool split_operands(Builder& b, std::initializer_list<int> operands) {

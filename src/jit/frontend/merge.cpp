@@ -72,7 +72,8 @@ class Merger {
 
   bool slot_changes(size_t slot) const {
     const Activation& frame = *b_.frame;
-    return hopeless() || (loop_ && slot >= frame.local(0) && slot < frame.stack() &&
+    bool consumers = frame.fusion && slot < frame.base && slot + Fusion::kValues >= frame.base;
+    return hopeless() || (loop_ && consumers) || (loop_ && slot >= frame.local(0) && slot < frame.stack() &&
                           loop_->assigns[slot - frame.local(0)]);
   }
 

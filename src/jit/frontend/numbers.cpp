@@ -112,6 +112,41 @@ Instr* operate_on_ints(Builder& b, Operator op, Instr* x, Instr* y) {
   }
 }
 
+// Whether the instruction's result goes straight into an operation that cannot tell its identity.
+bool is_consumed_as_number(const Builder& b) {
+  const Instruction& at = b.at();
+  if (at.opcode != Opcode::Binary) return false;
+  for (const Instruction* next = &at + 1; next->target < 0 && next->falls_through(); next++) {
+    if (next->depth - next->reads > at.depth - at.pops) continue;
+    return next->opcode == Opcode::Binary || next->opcode == Opcode::Compare ||
+           next->opcode == Opcode::ToBool || next->opcode == Opcode::Subscript;
+  }
+  return false;
+}
+
+// Beyond one digit CPython gives the left operand itself for a negative int shifted by nothing,
+// and for the remainder of a smaller int. If that could show, those cases exit.
+void guard_fresh_result(Builder& b, Operator op, Value* left, Value* right) {
+  constexpr int64_t kDigit = int64_t{1} << cpython::kDigitBits;
+  Instr* x = left->raw;
+  Instr* y = right->raw;
+  bool shifts = op == Operator::RightShift && x->range.low <= -kDigit && y->range.contains(0);
+  bool reduces = op == Operator::Remainder && !y->range.within(-kDigit + 1, kDigit - 1);
+  if ((!shifts && !reduces) || is_consumed_as_number(b) ||
+      (!left->object && !b.is_reachable(left, b.path.slots.size() - b.at().pops))) {
+    return;
+  }
+  auto beyond = [&](Instr* value, int64_t bound) {
+    return b.negate(b.compare(Cond::Below, b.arithmetic(Op::Add, value, b.integer(bound - 1)),
+                              b.integer(2 * bound - 1)));
+  };
+  Instr* same = shifts ? b.arithmetic(Op::And, b.compare(Cond::Eq, y, b.integer(0)),
+                                      b.compare(Cond::Le, x, b.integer(-kDigit)))
+                       : b.arithmetic(Op::And, beyond(y, kDigit),
+                                      b.compare(Cond::Eq, b.arithmetic(Op::Mod, x, y), x));
+  b.guard_that(b.negate(same));
+}
+
 // Whether the profile expects the int to fit in a register.
 bool fits(const Builder& b, const Value* value) {
   return value->type != &PyLong_Type || value->raw ||
@@ -150,6 +185,7 @@ Value* operate_on_numbers(Builder& b, Operator op, Value* left, Value* right) {
   } else {
     Instr* x = b.raw_int(left);
     result = operate_on_ints(b, op, x, b.raw_int(right));
+    if (result) guard_fresh_result(b, op, left, right);
   }
   if (!result) return nullptr;
   bool bitwise = op == Operator::And || op == Operator::Or || op == Operator::Xor;

@@ -253,9 +253,9 @@ Instr* truth_of(Builder& b, Value* value, int operand) {
     Instr* raw = index_operand(b, value, operand);
     return raw ? b.compare(Cond::Ne, raw, b.integer(0)) : nullptr;
   }
+  if (!lacks(b, type, KTJIT_NAME("__bool__"))) return nullptr;
   if (Instr* length = length_of(b, value)) return b.compare(Cond::Ne, length, b.integer(0));
-  bool always = lacks(b, type, KTJIT_NAME("__bool__")) && lacks(b, type, KTJIT_NAME("__len__"));
-  return always ? b.integer(1) : nullptr;
+  return lacks(b, type, KTJIT_NAME("__len__")) ? b.integer(1) : nullptr;
 }
 
 bool lower_truth(Builder& b) {

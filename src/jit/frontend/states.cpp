@@ -72,6 +72,13 @@ ir::State* Builder::state(ir::State::Mode mode, const Sequel& sequel, Values doo
   state->doomed = static_cast<uint32_t>(doomed.size());
   state->site = {&blame->unit, blame->index};
   if (!alive()) return state;
+  if (fusion) {
+    ir::FrameState site = state->site;
+    *state = *fusion->rewind;
+    state->site = site;
+    state->rewinds = true;
+    return state;
+  }
   Flattener flattener(*this, entries_);
   if (sequel.result) {
     flattener.add(sequel.result);

@@ -37,6 +37,10 @@ bool dies_unseen(const Value* value) {
 std::vector<Value*> fields_by_death(const Value* value) {
   std::vector<Value*> fields(value->fields.begin(), value->fields.end());
   if (value->is(Kind::Tuple) || value->is(Kind::List)) std::ranges::reverse(fields);
+  if (value->is(Kind::Generator)) {
+    std::ranges::rotate(fields, fields.begin() + 1);
+    if (layout.releases_backwards) std::reverse(fields.begin(), fields.end() - 1);
+  }
   if (value->is(Kind::Zip)) {
     auto middle = fields.begin() + std::ssize(fields) / 2;
     std::reverse(fields.begin(), middle);
@@ -186,6 +190,7 @@ Instr* Builder::raw_int(Value* value) {
   }
   Instr* unbox = graph.make(Op::UnboxInt, Rep::Int, {box(value)});
   if (!site().has(jit::kWideInt) && !site().trouble) {
+    unbox->imm = 1;
     unbox->range = {-(1 << cpython::kDigitBits), 1 << cpython::kDigitBits};
   }
   return value->raw = exiting(unbox, Reason::Case);

@@ -174,7 +174,11 @@ bool is_wide(const Value* value) { return value->is(Kind::Unsigned) || value->is
 
 Value* operate_on_wide(Builder& b, Operator op, Value* left, Value* right) {
   if (!is_whole(left) || !is_whole(right)) return nullptr;
-  if (op == Operator::Remainder) return remainder(b, left, right);
+  // The remainder of an int that has an object may be that very object.
+  if (op == Operator::Remainder) {
+    bool could_be_same = left->object && !(right->raw && right->raw->range.high < 1 << cpython::kDigitBits);
+    return could_be_same ? nullptr : remainder(b, left, right);
+  }
   if (op == Operator::RightShift) return shift_right(b, left, right);
   if (op == Operator::And || op == Operator::Or || op == Operator::Xor) {
     if (left->type == &PyBool_Type && right->type == &PyBool_Type) return nullptr;

@@ -274,7 +274,7 @@ Instr* fold(Graph& graph, Instr* instr) {
     case Op::UnboxInt:
     case Op::UnboxFloat: {
       Instr* raw = content(in[0], instr->rep);
-      return raw ? raw : instr;
+      return raw && raw->range.within(instr->range.low, instr->range.high) ? raw : instr;
     }
     default: return instr;
   }

@@ -68,7 +68,7 @@ constexpr uint16_t kValue = kPure | kRemovable;
   X(Guard,       "xx",   '-', kPure | kExits)                                                     \
   X(GuardType,   "o",    '-', kPure | kExits)         /* the class is exactly imm */              \
   /* Boxes. The optional operands are a lazy number: a box, or else "no box" and a raw value. */  \
-  X(UnboxInt,    "o?i",  'i', kPure | kExits)                                                     \
+  X(UnboxInt,    "o?i",  'i', kPure | kExits)         /* with imm, of one digit only */            \
   X(UnboxFloat,  "o",    'f', kValue)                                                             \
   X(LazyFloat,   "of",   'f', kPure | kExits)                                                     \
   X(Box,         "x?O",  'o', kRemovable | kOwned)                                                \

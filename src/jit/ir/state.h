@@ -56,6 +56,7 @@ struct State {
 
   Mode mode = Mode::Run;
   bool synced = false;  // all frames are pushed, and hold their locals
+  bool rewinds = false;  // it lies before the site, whose work is to be done again
   uint8_t pushed = 0;   // how many frames, from the outermost, are pushed
   int32_t next = 0;
   uint32_t doomed = 0;

@@ -35,6 +35,7 @@ uint32_t Emitter::record_exit(const Instr* instr, ir::Reason reason) {
       .mode = state.mode,
       .reason = reason,
       .synced = state.synced,
+      .rewinds = state.rewinds,
       .serves = instr->has(ir::kServes),
       .pushed = state.pushed,
       .frame_count = static_cast<uint8_t>(state.frames.size()),

@@ -183,7 +183,7 @@ void Emitter::unbox(Instr* instr) {
   }
   // The tag is the number of digits times eight, plus one less the sign.
   Gp value = result.as<Gp>();
-  bool one_digit = instr->range.within(-(1 << cpython::kDigitBits), 1 << cpython::kDigitBits);
+  bool one_digit = instr->imm;
   Label wide = one_digit ? exit : a.newLabel();
   a.mov(rax, ptr(object, layout.int_tag));
   a.cmp(rax, 16);
