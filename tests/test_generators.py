@@ -1,0 +1,150 @@
+"""Generators and coroutines run compiled, and stay the real thing."""
+
+import inspect
+import sys
+
+from test_harness import HOT, Mortal, compared, entries, ktjit, never, outcome
+
+SCALE = 2
+
+
+def counter(log):
+    total = 0
+    try:
+        for i in range(10 * HOT):
+            try:
+                sent = yield total
+            except KeyError:
+                sent = yield sys.exception()
+            if sent == "stop":
+                return total
+            if sent == "leak":
+                raise StopIteration
+            total += i * SCALE + (sent or 0)
+    finally:
+        log.append(total)
+
+
+def delegator(log):
+    witness = Mortal(log, "local")  # noqa: F841
+    result = yield from counter(log)
+    yield "after", result
+
+
+def assert_resumes(function):
+    assert not ktjit.is_enabled() or "resume" in entries(function), entries(function)
+
+
+ACTIONS = [
+    "g.send(5)",
+    "g.send(2**63)",
+    "g.send(0.5)",
+    "g.send('text')",
+    "g.send('stop')",
+    "g.send('leak')",
+    "g.throw(KeyError(1))",
+    "g.throw(ValueError(1))",
+    "g.close()",
+    "held.clear()",
+    "globals().update(SCALE=0.5)",
+    "g.gi_frame.f_lineno, g.gi_frame.f_locals.get('total'), bool(g.gi_yieldfrom), g.gi_suspended",
+    "g.gi_frame.f_locals.update(total=-1)",
+    "ktjit.disable()",
+]
+
+
+@compared(rows=dict.fromkeys(ACTIONS))
+def test_a_hot_generator_is_disturbed(action, _):
+    results = []
+    for function in counter, delegator:
+        ktjit.enable()
+        globals().update(SCALE=2)
+        log = []
+        held = [function(log)]
+        results.append(sum(next(held[0]) for _ in range(HOT)))
+        assert_resumes(counter)
+        results += [outcome(eval, action, globals(), {"g": held[0], "held": held}), log[:]]
+        for g in held:
+            results += [outcome(next, g) for _ in range(3)] + [inspect.getgeneratorstate(g)]
+        held = g = None
+        results.append(log[:])
+    return results
+
+
+CONSUMERS = ["sum(g)", "list(g)[-3:]", "max(g)", "[x for x in g][-3:]", "all(g)", "(*g,)[-1]"]
+
+
+@compared(rows=dict.fromkeys(CONSUMERS))
+def test_consumers(source, _):
+    def make(items):
+        return (1 + 100 // x for x in items)
+
+    results = [
+        outcome(eval, source, {"g": make([*range(1, HOT), last, 1])}) for last in (1, 0.5, 0, None)
+    ]
+    assert_resumes(make([]))
+    return results
+
+
+@compared
+def test_a_generator_cannot_resume_itself():
+    def selfish():
+        for i in range(2 * HOT):
+            yield next(g) if i == HOT else i
+
+    g = selfish()
+    for _ in range(HOT):
+        next(g)
+    assert_resumes(selfish)
+    return outcome(next, g), outcome(next, g)
+
+
+@compared
+def test_a_handled_exception_stays_with_its_generator():
+    def handler():
+        for i in range(HOT):
+            yield sys.exception()
+            try:
+                raise KeyError(i % 2)
+            except KeyError:
+                yield sys.exception()
+
+    seen = {(repr(inside), sys.exception()) for inside in handler()}
+    assert_resumes(handler)
+    return sorted(seen)
+
+
+class Pause:
+    def __await__(self):
+        return (yield "paused")
+
+    async def __aenter__(self):
+        return await self
+
+    async def __aexit__(self, kind, error, traceback):
+        return kind is ZeroDivisionError
+
+
+@compared(rows={"finishes": 1, "widens": 0.5, "is handled": 0, "raises": "text"})
+def test_coroutines_and_async_generators(_, late):
+    async def numbers():
+        for i in range(HOT):
+            yield i + 1 // await Pause()
+
+    async def main():
+        total = 0
+        async with Pause():
+            async for number in numbers():
+                total += number
+        return total
+
+    @never
+    def drive(coroutine):
+        coroutine.send(None)
+        for _ in range(HOT - 5):
+            coroutine.send(1)
+        assert_resumes(main)
+        assert_resumes(numbers)
+        return [outcome(coroutine.send, late) for _ in range(8)]
+
+    return drive(main())

@@ -1,0 +1,129 @@
+"""Lists, tuples, bytes and arrays: indexing, slicing, unpacking, methods and iteration."""
+
+import heapq  # noqa: F401
+from array import array
+from collections import deque, namedtuple
+from itertools import product
+
+from test_harness import HOT, Mortal, assert_compiled, compared, define, exercise
+
+Pair = namedtuple("Pair", "x y")
+
+
+class Odd(list):
+    def __getitem__(self, index):
+        return "item"
+
+    def __iter__(self):
+        return iter("it")
+
+    def __len__(self):
+        return 0
+
+
+class Failure(tuple):
+    def __bool__(self):
+        return False
+
+
+LIST = [10, 2.5, "x", None]
+SEQUENCES = [LIST, [], (1, 2), (), "ab", "é€", b"ab", bytearray(b"ab"), array("i", [1, 2])]
+SEQUENCES += [Pair(1, 2), Odd([1, 2]), range(2), deque([1, 2]), {0: 1, 1: 2}, None]
+INDICES = [1, 0, 3, 4, -1, -4, -5, True, 2**63 - 1, -(2**63), 2**64, 1.0, None, slice(1, None)]
+BOUNDS = [1, 3, 0, -1, -9, 9, None, -(2**63), 2**64]
+
+EACH = [(a,) for a in SEQUENCES]
+INDEXED = [*product([LIST], INDICES), *product(SEQUENCES, [1, -1])]
+SLICED = [*product([LIST], BOUNDS, BOUNDS), *product(SEQUENCES, [0], [1])]
+PAIRS = [(LIST, [1, 2, 3]), *product(SEQUENCES[:6], SEQUENCES[:9:2])]
+NAN = float("nan")
+SEARCHES = list(product([[1, "x", (1, 2), NAN], (), (True, [])], [1, 1.0, "x", (1, 2), NAN, [], 5]))
+HEAPS = [([1, 3, 2, 7], 0), ([], 1), ([(1, "a"), (1, "b")], (1, "a")), ([1, 2, 3], NAN), ([1], "x")]
+
+ROWS = {
+    **dict.fromkeys(["a[b]", "a[b] = 5", "a[b] += 1", "del a[b]", "a.pop(b)"], INDEXED),
+    "a.insert(b, 0)": INDEXED,
+    "a[0], a[b] = a[b], a[0]": INDEXED,
+    "(1, b, 3)[b], [b, 2][b]": INDEXED,
+    **dict.fromkeys(["a[b:c]", "a[b::c]", "a[b:c] = [0, 0]", "a[b:c] = a"], SLICED),
+    **dict.fromkeys(
+        [
+            "len(a), not a",
+            "x, y = a\nreturn y, x",
+            "x, *y = a\nreturn y, x",
+            "a[-1], a[::-1], a * 2, a + a",
+            "[*a, 1], (0, *a)",
+            "a.append(1)\na.reverse()\nreturn a.pop(), a.pop(), a.copy()",
+            "[x for x in a]",
+            "[x for x in reversed(a)]",
+            "[(i, x) for i, x in enumerate(a, 2**63 - 2)]",
+            "[pair for pair in enumerate(a)]",
+            "it = iter(a)\nreturn [(x, y) for x, y in zip(it, it)], list(it)",
+            "it = enumerate(a)\nfor i, x in it: break\nreturn list(it)",
+            "for x in a:\n    if len(a) < 9: a.append(x)",
+            "for x in a: a.pop()",
+            "for x in reversed(a): a.clear()",
+            "it = iter(a)\nfor x in it: pass\na.append(1)\nreturn [x for x in it]",
+        ],
+        EACH,
+    ),
+    "[(x, y) for x, y in zip(a, b)]": PAIRS,
+    "[(x, y) for x, y in zip(a, b, strict=True)]": PAIRS,
+    "[(i, x, y) for i, (x, y) in enumerate(zip(a, b))]": PAIRS,
+    "b in a, b not in (1, 'x', None), (b, 1) == (b, 1)": SEARCHES,
+    "(a, b) < (b, a)": list(product([1, 2.5, NAN, "x", (1,), 2**70], repeat=2)),
+    "heapq.heappush(a, b)\nreturn heapq.heappop(a), heapq.heappop(a)": HEAPS,
+    "a.append(b)\na.appendleft(b)\nreturn a.popleft(), len(a)": [(deque(), 1), (deque([1], 1), 2)],
+    "[i for i in range(a, b, c)], [i for i in reversed(range(a, b))]": [
+        *product([0, 5], [4, -2], [1, -1, 3, 0]),
+        (2**63 - 2, 2**63 + 1, 1),
+        (-(2**63), 2 - 2**63, 2**63 - 1),
+    ],
+    "bool(a), 1 if a else 0": [(Failure((1, 2)),), (Pair(1, 2),)],
+}
+VALUES = [1, -1, 127, 128, 255, 256, 2**15, 2**31, 2**32, 2**63, 2**64, True, 0.1, 1e300, None]
+
+
+@compared(rows=ROWS)
+def test_operations(source, cases):
+    return exercise(define(source, globals()), cases)
+
+
+@compared(rows={code: array(code, [0, 1]) for code in "bBhHiIqQfd"} | {"bytes": bytearray(2)})
+def test_buffers_hold_only_what_fits(_, buffer):
+    function = define("a[0] = b\nreturn a[0], a[-1]", {})
+    return exercise(function, [*product([buffer], VALUES), (array("l", [2]), 3)])
+
+
+@compared
+def test_a_buffer_moves_in_mid_loop():
+    def run(data):
+        total = 0
+        for i in range(2 * HOT):
+            data[-1] = i % 256
+            data.append(1)
+            total += data[i]
+        assert_compiled(run)
+        return total
+
+    return run(bytearray(1)), run(array("q", [0]))
+
+
+@compared(
+    rows=dict.fromkeys(
+        [
+            "items[0] = 1",
+            "items.pop()",
+            "items[:] = [1, 2, 3]",
+            "items[1:] = []",
+            "items = None",
+            "x, y, z = items\nitems = None\ny = None",
+            "for i, x in enumerate(items):\n    items[i] = x = None\n    log.append(i)",
+        ]
+    )
+)
+def test_items_die_on_time(source, _):
+    function = define(
+        f"log = []\nitems = [a(log, 0), a(log, 1), a(log, 2)]\n{source}\nreturn log[:]", {}
+    )
+    return exercise(function, [(lambda log, name: [name],), (Mortal,)])
