@@ -101,7 +101,7 @@ CHANGES = [
     "del Base.shared",
     "Base.method = lambda self: 5",
     "del Plain.method",
-    "Plain.method.__code__ = (lambda self: o and 5).__code__.replace(co_name='other')",
+    "Base.method.__code__ = (lambda self: 5).__code__",
     "Plain.x = property(lambda self: 5)",
     "Plain.twice = 5",
     "vars(Plain)['static'].__init__(lambda: 5)",

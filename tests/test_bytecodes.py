@@ -27,7 +27,7 @@ BODIES = [
     "return -a, +a, ~a, not a, a is None, a is not b, a in (1, 2), 0 < a < 2, a and b, a or b",
     "x = y = a\nx, y = y, x\nx += 1\nif a is None: del x\nif a is not None: pass\nreturn x, y",
     "global g\ng = a\nx = g\ndel g\nreturn x if a else g",
-    "x = a\ndef g(k=a, *, m: int = 1):\n    nonlocal x\n    x += k\ng()\nif a: del x\nreturn x",
+    "x = a\ndef g(k=a, *, m: int = 1):\n    nonlocal x\n    x += k\ng()\nif not a: del x\nreturn x",
     "x = [a, *'bc']\nx[0], x[1:a] = x[1], x[a:]\ndel x[0]\nreturn x[::a], (*x,), [1, 2, 3]",
     "{a, *[1]}, {a: 1, **{2: a}}, {'p': a, 'q': 1}, {k for k in [a]}, {k: a for k in 'p'}",
     "x, *y, z = range(a + 1)\n(p, q), [] = (x, z), y\nreturn p, q",

@@ -67,6 +67,16 @@ def test_a_version_describes_itself():
     equal(ktjit.versions(add)[0]["exits"], exits + 1)
 
 
+@compared(rows={"ints": 1000, "floats": 0.5, "objects": "a"})
+def test_more_arguments_than_registers(_, value):
+    names = [f"p{i}" for i in range(20)]
+    rotated = ", ".join(f"{name} * 1" for name in names[1:] + names[:1])
+    source = f"f(n - 1, {rotated}) if n else ({', '.join(names)})"
+    function = define(source, {}, ", ".join(["n", *names]))
+    values = [value * i for i in range(20)]
+    return exercise(function, [(7, *values), (7, *values[1:], 2**70), (7, None, *values[1:])])
+
+
 @compared
 def test_a_raw_result_overflows_deep_in_a_recursion():
     def factorial(n):

@@ -5,6 +5,7 @@ import weakref  # noqa: F401
 from collections import namedtuple
 from dataclasses import dataclass
 
+from support import run
 from test_harness import (
     HOT,
     Mortal,
@@ -53,8 +54,8 @@ class TupleVec(Arithmetic, namedtuple("Pair", "x y")):
 
 
 @never
-def most_alive(function, *args):
-    """Whether the call ever has a new container alive: each would set off a collection."""
+def collections_during(function, *args):
+    """With a threshold of one, allocating containers keeps setting off the collector."""
     collections = []
     gc.collect()
     gc.callbacks.append(lambda phase, info: collections.append(phase))
@@ -68,13 +69,30 @@ def most_alive(function, *args):
 @checked(rows={kind.__name__: kind for kind in (Vec, SlotVec, FrozenVec, TupleVec)})
 def test_a_loop_of_temporaries_allocates_none(_, kind):
     source = "for _ in range(c): a = a + b * 0.5 + b * 0.25\nreturn a.x, a.y"
-    run = never(define(source, {}))
+    function = never(define(source, {}))
     args = kind(0.0, 0.0), kind(4.0, 8.0)
-    assert most_alive(run, *args, HOT) >= HOT, "the interpreter's allocations go unseen"
-    run = warm(define(source, {}), *args, 10)
-    collections = most_alive(run, *args, HOT)
+    assert collections_during(function, *args, HOT) >= HOT, (
+        "the interpreter's allocations go unseen"
+    )
+    function = warm(define(source, {}), *args, 10)
+    collections = collections_during(function, *args, HOT)
     assert collections < 5, collections
-    equal(run(*args, HOT), (3.0 * HOT, 6.0 * HOT))
+    equal(function(*args, HOT), (3.0 * HOT, 6.0 * HOT))
+
+
+def test_a_range_loop_makes_no_iterator():
+    source = """
+        def f(n):
+            flag = True
+            total = 1 if n & 1 else 2
+            for i in range(n):
+                total += i
+            return flag and total
+        list(map(f, [4, 5] * 1000))
+    """
+    dump = run(source, env={"KTJIT_DEBUG": "dump"}).stderr
+    assert "ktjit: f: final IR" in dump
+    assert "helper=build" not in dump
 
 
 # Each makes `x` and `y`. Then `a + 1` exits, or raises, or `b` lets them escape.
@@ -142,15 +160,15 @@ def test_a_weak_reference_sees_the_object_die():
 
 @compared
 def test_a_class_gains_a_finalizer_in_mid_loop():
-    def run(log):
+    def loop(log):
         for i in range(HOT + 3):
             vec = Vec(i, i)
             if i == HOT:
-                assert_compiled(run)
+                assert_compiled(loop)
                 Vec.__del__ = lambda self: log.append(self.x)
         return vec.x, log[:]
 
-    return run([])
+    return loop([])
 
 
 @compared

@@ -3,7 +3,7 @@
 import inspect
 import sys
 
-from test_harness import HOT, Mortal, compared, entries, ktjit, never, outcome
+from test_harness import HOT, Mortal, compared, define, entries, exercise, ktjit, never, outcome
 
 SCALE = 2
 
@@ -84,6 +84,71 @@ def test_consumers(source, _):
     ]
     assert_resumes(make([]))
     return results
+
+
+def doubled(items):
+    for x in items:
+        if x is None:
+            return
+        yield x
+        yield x + x
+
+
+NAN = float("nan")
+ITEMS = [[3, 1000, 2], [0.1, 1e100, 0.2, -1e100], [], [0, 0], [2**62] * 3, [2**70, 1], [1, 2.5]]
+ITEMS += [[-0.0], [1.0, NAN, 2.0], [1e308, 1e308], [True, True], ["b", "a"], [1, None, 2], (1, 2)]
+
+
+@compared(
+    rows=dict.fromkeys(
+        [
+            *(
+                f"{name}(x + x for x in a)"
+                for name in ["sum", "min", "max", "any", "all", "sorted"]
+            ),
+            *(f"{name}(doubled(a))" for name in ["sum", "max", "all", "list", "tuple"]),
+            "len(set(x for x in a)), min(x for x in a) is a[0]",
+            "'-'.join(str(x) for x in a)",
+            "sum(x * y for x in a for y in a if x != y)",
+            "sum(max(x - y for y in a) for x in a)",
+            "sum(i * x for i, x in enumerate(a)), any(x > y for x, y in zip(a, a[1:]))",
+            "t = 0\nreturn list((t := t + x) for x in a), t",
+            "it = iter(a)\nreturn any(x for x in it), list(it)",
+            "it = enumerate(a)\nreturn any(x for i, x in it), list(it)",
+            "g = (x for x in a)\nreturn any(g), list(g)",
+            "log = []\nreturn sum(log.append(x) or x for x in a), log",
+            "rows = list([x] for x in a)\nreturn rows[0] is rows[1], rows",
+            "row = [a]\nrows = list(row for x in a)\nreturn rows[0] is row",
+            "k = 1\ng = (x * k for x in a)\nk = 2\nreturn sum(g)",
+        ]
+    )
+)
+def test_a_generator_is_fused_into_its_consumer(source, _):
+    return [
+        exercise(define(source, globals()), [(items,) for items in [first, *ITEMS]])
+        for first in ITEMS[:2]
+    ]
+
+
+@compared
+def test_a_profiler_that_starts_within_a_delegate_sees_every_frame_yield():
+    events = []
+
+    def inner():
+        for i in range(2 * HOT):
+            if i == HOT:
+                assert_resumes(inner)
+                sys.setprofile(lambda frame, event, _: events.append((event, frame.f_code.co_name)))
+            yield i
+
+    def outer():
+        yield from inner()
+
+    g = outer()
+    for _ in range(HOT + 1):
+        next(g)
+    sys.setprofile(None)
+    return [name for event, name in events if event == "return"]
 
 
 @compared

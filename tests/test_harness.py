@@ -11,6 +11,7 @@ uses these is imported by the servers too, and must not import pytest.
 import atexit
 import copy
 import functools
+import gc
 import importlib
 import json
 import operator
@@ -130,6 +131,7 @@ def serve():
     for request in sys.stdin:
         module, name, row = json.loads(request)
         function = getattr(importlib.import_module(module), name)
+        gc.freeze()
         if not (child := os.fork()):
             print(json.dumps(answer(function, row)), file=replies, flush=True)
             os._exit(0)
@@ -183,6 +185,13 @@ def warm(function, *args):
     raise AssertionError(f"{function.__name__} is not compiled: {ktjit.stats()}")
 
 
+@never
+def reference_counts(cases):
+    gc.collect()
+    # Caches keep names, and the tree keeps those that it has edges for.
+    return [sys.getrefcount(arg) for case in cases for arg in case if type(arg) is not str]
+
+
 def define(source, namespace, parameters="a, b=None, c=None"):
     """A function from its body or from one expression, with a copy of these globals."""
     try:
@@ -201,18 +210,22 @@ def exercise(function, cases):
     """Compiles for the first case, and then gives all that each case does, arguments included.
 
     The first pass meets the guards of the narrow version, and the second the wider versions that
-    follow. Lists, dicts and other unhashable arguments are copied for each call.
+    follow. Lists, dicts and other unhashable arguments are copied for each call. The result ends
+    with the references that the arguments have gained.
     """
     warm(function, *cases[0])
-    seen = [[] for _ in cases]
+    before = reference_counts(cases)
+    seen = [set() for _ in cases]
     for repeats in (1, ROUNDS if len(cases) < 40 else 2):
         for case, results in zip(cases, seen, strict=True):
             for _ in range(repeats):
                 args = fresh(case)
                 result = f"{outcome(function, *args)} with {args}"
-                if result not in results:
-                    results.append(re.sub(r" at 0x\w+", "", result))
-    return [sorted(set(results)) for results in seen]
+                results.add(re.sub(r" at 0x\w+", "", result))
+    case = args = None
+    return [sorted(results) for results in seen], [
+        *map(operator.sub, reference_counts(cases), before)
+    ]
 
 
 class Mortal:

@@ -49,7 +49,6 @@ ROWS = {
     **dict.fromkeys(
         [
             "len(a), not a",
-            "x, y = a\nreturn y, x",
             "x, *y = a\nreturn y, x",
             "a[-1], a[::-1], a * 2, a + a",
             "[*a, 1], (0, *a)",
@@ -67,8 +66,9 @@ ROWS = {
         ],
         EACH,
     ),
+    "x, y = a\nreturn y, x": [([1, 2],), *EACH],
     "[(x, y) for x, y in zip(a, b)]": PAIRS,
-    "[(x, y) for x, y in zip(a, b, strict=True)]": PAIRS,
+    "[(x, y) for x, y in zip(a, b, strict=True)]": [(LIST, LIST), *PAIRS],
     "[(i, x, y) for i, (x, y) in enumerate(zip(a, b))]": PAIRS,
     "b in a, b not in (1, 'x', None), (b, 1) == (b, 1)": SEARCHES,
     "(a, b) < (b, a)": list(product([1, 2.5, NAN, "x", (1,), 2**70], repeat=2)),

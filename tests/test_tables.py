@@ -66,6 +66,7 @@ ROWS = {
             "for k in a: a[k] += 1",
             "for k in a: a['new', k] = 1",
             "for k, v in a.items(): del a[k]",
+            "it = iter(a)\nfor k in it: pass\na['new'] = 1\nreturn [k for k in it]",
         ],
         EACH,
     ),
