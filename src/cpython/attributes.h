@@ -9,15 +9,15 @@ namespace ktjit::cpython {
 
 struct Attribute {
   enum class Kind : uint8_t {
-    Other,         // only the generic form will do
-    Missing,       // the class does not have it
-    Field,         // an inline value at `offset`, unless that is empty
-    Slot,          // the word at `offset`, unless that is empty
-    TupleItem,     // the item at `index`
-    Value,         // `object` itself
-    Method,        // `object`, bound to the instance
-    ClassMethod,   // `object`, bound to the class
-    Property,      // a call of the Python function `object`
+    Other,        // only the generic form will do
+    Missing,      // the class does not have it
+    Field,        // an inline value at `offset`, unless that is empty
+    Slot,         // the word at `offset`, unless that is empty
+    TupleItem,    // the item at `index`
+    Value,        // `object` itself
+    Method,       // `object`, bound to the instance
+    ClassMethod,  // `object`, bound to the class
+    Property,     // a call of the Python function `object`
   };
   // Whether an instance may hide what the class has.
   enum class Shadow : uint8_t {

@@ -175,7 +175,8 @@ bool read_instructions(PyCodeObject* code, Bytecode& out) {
     Decoding decoding{code, units[instruction.offset].op.code, instruction.arg, at, instruction};
     if (!release::decode(decoding)) decode_shared(decoding);
     if (instruction.opcode == Opcode::Unsupported) return false;
-    for (Opcode lookup : {Opcode::LoadGlobal, Opcode::LoadMethod, Opcode::LoadSuper, Opcode::LoadSpecial}) {
+    for (Opcode lookup :
+         {Opcode::LoadGlobal, Opcode::LoadMethod, Opcode::LoadSuper, Opcode::LoadSpecial}) {
       instruction.gives_self |= instruction.opcode == lookup;
     }
     std::fill(&out.index_at[instruction.start], out.index_at.data() + at, out.instructions.size());

@@ -97,8 +97,19 @@ enum class Opcode : uint8_t {
 
 // The in-place forms follow in the same order.
 enum class Operator : uint8_t {
-  Add, And, FloorDivide, LeftShift, MatrixMultiply, Multiply, Remainder, Or, Power, RightShift,
-  Subtract, TrueDivide, Xor,
+  Add,
+  And,
+  FloorDivide,
+  LeftShift,
+  MatrixMultiply,
+  Multiply,
+  Remainder,
+  Or,
+  Power,
+  RightShift,
+  Subtract,
+  TrueDivide,
+  Xor,
 };
 constexpr int kOperatorCount = 13;
 
@@ -113,8 +124,8 @@ using GenericForm = PyObject* (*)(const Instruction& instruction, PyObject** wor
 struct Instruction {
   Opcode opcode = Opcode::Unsupported;
   bool gives_bool = false;
-  bool gives_self = false;  // its second result is a `self`, or absent()
-  bool reraises = false;     // its errors have this frame in their traceback already
+  bool gives_self = false;       // its second result is a `self`, or absent()
+  bool reraises = false;         // its errors have this frame in their traceback already
   bool forward_release = false;  // its operands are released deepest first
   bool keeps_position = false;   // its handler wants the position of the error on the stack
   int32_t arg = 0;
@@ -143,8 +154,8 @@ struct Instruction {
 struct Bytecode {
   Vector<Instruction> instructions{lasting_memory()};
   Vector<int32_t> index_at{lasting_memory()};  // by code unit
-  int locals = 0;      // with cells and free variables
-  int parameters = 0;  // with * and **
+  int locals = 0;                              // with cells and free variables
+  int parameters = 0;                          // with * and **
   int free_variables = 0;
   int first_traced = 0;  // the instructions before this one are the prologue, which has no events
   bool is_function = false;

@@ -107,9 +107,9 @@ release::Slot* arguments_on_stack(Frame* frame, PyObject* function, PyObject* co
                     ? release::peek(slots[-1]) == function
                     : count == written && slots > base + 1 && !release::peek(slots[-1]) &&
                           release::peek(slots[-2]) == function;
-  return direct && std::equal(args, args + count, slots, [](PyObject* arg, release::Slot slot) {
-           return arg == release::peek(slot);
-         })
+  return direct && std::equal(
+                       args, args + count, slots,
+                       [](PyObject* arg, release::Slot slot) { return arg == release::peek(slot); })
              ? slots
              : nullptr;
 }

@@ -16,7 +16,7 @@ struct Binding {
   static constexpr int kDefault = -1;
   std::array<int8_t, kMaxParameters> sources;  // for each named parameter
   int named = 0;
-  int extra_from = 0;          // positional arguments from here on go to *args
+  int extra_from = 0;           // positional arguments from here on go to *args
   uint64_t extra_keywords = 0;  // the keywords, by their place among the names, for **kwargs
 };
 
@@ -34,7 +34,7 @@ bool bind_arguments(PyObject* function, PyObject** args, size_t positional, PyOb
 
 // A call of a Python function takes over its arguments, as the interpreter's does: that decides
 // when a temporary dies. The function and the keywords' names are borrowed.
-using FunctionCall = PyObject* (*)(PyThreadState* thread, PyObject* function, PyObject** args,
+using FunctionCall = PyObject* (*)(PyThreadState * thread, PyObject* function, PyObject** args,
                                    size_t positional, PyObject* names);
 PyObject* call_interpreted(PyThreadState* thread, PyObject* function, PyObject** args,
                            size_t positional, PyObject* names);

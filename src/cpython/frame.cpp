@@ -1,6 +1,7 @@
 #include "cpython/internal.h"
 //
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "cpython/frame.h"
@@ -34,6 +35,8 @@ bool has_frame_object(Frame* frame) { return frame->frame_obj; }
 
 int position(Frame* frame) { return _PyInterpreterFrame_LASTI(frame); }
 
+const void* address_of_position(Frame* frame) { return frame->instr_ptr; }
+
 void set_position(Frame* frame, int offset) {
   frame->instr_ptr = _PyCode_CODE(code_of(frame)) + offset;
 }
@@ -56,8 +59,7 @@ int depth(Frame* frame) { return release::depth(frame); }
 void set_depth(Frame* frame, int slots) { release::set_depth(frame, slots); }
 
 void push_value(Frame* frame, PyObject* owned) {
-  put_slot(frame, depth(frame), owned);
-  set_depth(frame, depth(frame) + 1);
+  *release::grow_stack(frame) = release::slot_for(owned == absent() ? nullptr : owned);
 }
 
 PyObject* pop_value(Frame* frame) {
@@ -65,15 +67,7 @@ PyObject* pop_value(Frame* frame) {
   return take_slot(frame, depth(frame));
 }
 
-void own_slots(Frame* frame, int first) {
-  if constexpr (release::kTaggedSlots) {
-    for (int slot = first, end = depth(frame); slot < end; slot++) {
-      PyObject* object = release::take(frame->localsplus[slot]);
-      uintptr_t bits = reinterpret_cast<uintptr_t>(object) | (!object || _Py_IsImmortal(object));
-      std::memcpy(&frame->localsplus[slot], &bits, sizeof bits);
-    }
-  }
-}
+void own_slots(Frame* frame, int first) { release::own_slots(frame, first); }
 
 void* grow_frame_stack(PyThreadState* thread, intptr_t slots) {
   constexpr size_t kSpareSlots = 1024;

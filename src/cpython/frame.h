@@ -19,6 +19,7 @@ bool has_frame_object(Frame* frame);
 
 // Positions count code units.
 int position(Frame* frame);
+const void* address_of_position(Frame* frame);
 void set_position(Frame* frame, int offset);
 
 // Slots are the locals and then the stack. An empty one reads and writes as absent().

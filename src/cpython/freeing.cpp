@@ -51,8 +51,8 @@ void empty_list(PyObject* list, int depth) {
 void empty_dict(PyObject* dict, int depth) {
   PyDictKeysObject* keys = as<PyDictObject>(dict)->ma_keys;
   for (Py_ssize_t i = 0; i < keys->dk_nentries; i++) {
-    PyObject** entry = DK_IS_UNICODE(keys) ? &DK_UNICODE_ENTRIES(keys)[i].me_key
-                                           : &DK_ENTRIES(keys)[i].me_key;
+    PyObject** entry =
+        DK_IS_UNICODE(keys) ? &DK_UNICODE_ENTRIES(keys)[i].me_key : &DK_ENTRIES(keys)[i].me_key;
     clear(entry[0], depth);
     clear(entry[1], depth);
   }
@@ -90,7 +90,8 @@ void empty_function(PyObject* object, int depth) {
 
 void empty_fields_of_instance(PyObject* object, int depth) {
   PyTypeObject* type = Py_TYPE(object);
-  for (PyTypeObject* base = type; base->tp_dealloc == found.instance_dealloc; base = base->tp_base) {
+  for (PyTypeObject* base = type; base->tp_dealloc == found.instance_dealloc;
+       base = base->tp_base) {
     for (Py_ssize_t i = 0; i < Py_SIZE(base); i++) {
       const PyMemberDef& member = base->tp_members[i];
       if (member.type == Py_T_OBJECT_EX && !(member.flags & Py_READONLY)) {

@@ -95,7 +95,8 @@ void suspend_delegating(PyThreadState* thread) {
 }
 
 PyObject* generator_of(Frame* frame) {
-  return reinterpret_cast<PyObject*>(reinterpret_cast<char*>(frame) - offsetof(PyGenObject, gi_iframe));
+  return reinterpret_cast<PyObject*>(reinterpret_cast<char*>(frame) -
+                                     offsetof(PyGenObject, gi_iframe));
 }
 
 void route_resumes(sendfunc resume) {

@@ -1,5 +1,5 @@
-// The generic form of each instruction: what it means for any operands. Each runs as an escape, with
-// its frame current and complete.
+// The generic form of each instruction: what it means for any operands. Each runs as an escape,
+// with its frame current and complete.
 #pragma once
 
 #include "cpython/bytecode.h"

@@ -50,7 +50,8 @@ constexpr auto before_bases = [](PyObject* type, PyObject* /*value*/, void* /*cl
 };
 
 constexpr auto before_write = [](PyObject* proxy, auto... /*rest*/) {
-  handlers.locals_written(code_of(as<PyFrameObject>(as<ContainerHolder>(proxy)->container)->f_frame));
+  handlers.locals_written(
+      code_of(as<PyFrameObject>(as<ContainerHolder>(proxy)->container)->f_frame));
 };
 
 // Reading `f_locals` needs nothing: compiled code stores its locals before every escape.

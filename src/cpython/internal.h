@@ -74,7 +74,8 @@ struct DictIterator {
   Py_ssize_t remaining;
 };
 
-// The start of a dict view, of a set's iterator, of `f_locals`, and of a class method or static method.
+// The start of a dict view, of a set's iterator, of `f_locals`, and of a class method or static
+// method.
 struct ContainerHolder {
   PyObject base;
   PyObject* container;

@@ -35,8 +35,8 @@ struct Layout {
   int enumerate_index, enumerate_iterator, enumerate_result, zip_iterators, zip_result;
   int deque_limit;
 
-  bool tagged_slots;  // a slot's lowest bit marks an immortal object, and alone an empty slot
-  int immortal_flag;  // the byte of an object whose lowest bit is that mark
+  bool tagged_slots;        // a slot's lowest bit marks an immortal object, and alone an empty slot
+  int immortal_flag;        // the byte of an object whose lowest bit is that mark
   bool releases_backwards;  // locals and arguments are released last to first
   bool overwritten_locals_survive;
   bool untracks_dicts;  // a dict of atoms hides from the collector until a store changes that
@@ -49,7 +49,7 @@ struct Discoveries {
   int64_t small_int_low = 0;
   int64_t small_int_high = 0;
   PyObject* characters[256] = {};
-  void* eval_hook = nullptr;       // the word that is non-null while a PEP 523 hook is set
+  void* eval_hook = nullptr;            // the word that is non-null while a PEP 523 hook is set
   int64_t* total_references = nullptr;  // in a debug build
   vectorcallfunc stock_vectorcall = nullptr;
   destructor instance_dealloc = nullptr;

@@ -144,7 +144,8 @@ bool is_unsigned_word(PyObject* object) {
   const auto* number = as<PyLongObject>(object);
   Py_ssize_t digits = _PyLong_DigitCount(number);
   return !_PyLong_IsNegative(number) &&
-         (digits < 3 || (digits == 3 && number->long_value.ob_digit[2] < 1 << (64 - 2 * kDigitBits)));
+         (digits < 3 ||
+          (digits == 3 && number->long_value.ob_digit[2] < 1 << (64 - 2 * kDigitBits)));
 }
 
 bool is_two_to_the_64(PyObject* object) {
@@ -196,7 +197,8 @@ bool is_plain_class(PyTypeObject* type) {
 }
 
 bool is_plain_tuple_class(PyTypeObject* type) {
-  if (type->tp_finalize || type->tp_del || type->tp_dictoffset || type == &PyTuple_Type) return false;
+  if (type->tp_finalize || type->tp_del || type->tp_dictoffset || type == &PyTuple_Type)
+    return false;
   while (type->tp_dealloc == found.instance_dealloc) type = type->tp_base;
   return type == &PyTuple_Type;
 }

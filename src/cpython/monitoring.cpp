@@ -73,7 +73,8 @@ void hide_own_events(PyObject* module) {
     PyObject* mask = nullptr;
     for (Py_ssize_t at = 0; shown && PyDict_Next(events.get(), &at, &name, &mask);) {
       long tools = PyLong_AsLong(mask) & kOthers;
-      if (tools && PyDict_SetItem(shown.get(), name, Ref(PyLong_FromLong(tools)).get())) return nullptr;
+      if (tools && PyDict_SetItem(shown.get(), name, Ref(PyLong_FromLong(tools)).get()))
+        return nullptr;
     }
     return shown.release();
   };
@@ -92,17 +93,16 @@ bool register_callback(PyObject* module, int event, PyCFunctionFast function) {
 
 bool attach(const Callbacks& callbacks) {
   PyObject* module = PySys_GetObject("monitoring");
-  bool attached =
-      module && (set_events = PyObject_GetAttrString(module, "set_events")) &&
-      (set_local_events = PyObject_GetAttrString(module, "set_local_events")) &&
-      (all_events = PyObject_GetAttrString(module, "_all_events")) &&
-      PyCFunction_CheckExact(all_events) &&
-      (disable_marker = PyObject_GetAttrString(module, "DISABLE")) &&
-      Ref(PyObject_CallMethod(module, "use_tool_id", "is", kTool, "ktjit")) &&
-      register_callback(module, PY_MONITORING_EVENT_PY_START, callbacks.start) &&
-      register_callback(module, PY_MONITORING_EVENT_PY_RESUME, callbacks.resume) &&
-      register_callback(module, PY_MONITORING_EVENT_JUMP, callbacks.jump) &&
-      register_callback(module, PY_MONITORING_EVENT_INSTRUCTION, callbacks.instruction);
+  bool attached = module && (set_events = PyObject_GetAttrString(module, "set_events")) &&
+                  (set_local_events = PyObject_GetAttrString(module, "set_local_events")) &&
+                  (all_events = PyObject_GetAttrString(module, "_all_events")) &&
+                  PyCFunction_CheckExact(all_events) &&
+                  (disable_marker = PyObject_GetAttrString(module, "DISABLE")) &&
+                  Ref(PyObject_CallMethod(module, "use_tool_id", "is", kTool, "ktjit")) &&
+                  register_callback(module, PY_MONITORING_EVENT_PY_START, callbacks.start) &&
+                  register_callback(module, PY_MONITORING_EVENT_PY_RESUME, callbacks.resume) &&
+                  register_callback(module, PY_MONITORING_EVENT_JUMP, callbacks.jump) &&
+                  register_callback(module, PY_MONITORING_EVENT_INSTRUCTION, callbacks.instruction);
   if (attached) hide_own_events(module);
   PyErr_Clear();
   return attached;

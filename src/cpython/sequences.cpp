@@ -71,8 +71,8 @@ intptr_t order_at(PyObject* a, PyObject* b, int nesting) {
   if (type == &PyUnicode_Type && Py_IS_TYPE(b, type)) return PyUnicode_Compare(a, b);
   int64_t left = 0;
   int64_t right = 0;
-  bool wide = type == &PyLong_Type && Py_IS_TYPE(b, type) && int_value(a, left) &&
-              int_value(b, right);
+  bool wide =
+      type == &PyLong_Type && Py_IS_TYPE(b, type) && int_value(a, left) && int_value(b, right);
   return wide ? order_of(left, right) : kIncomparable;
 }
 
@@ -204,7 +204,8 @@ intptr_t heap_push(PyObject* heap, PyObject* item) {
   }
   if (list_insert(heap, size, item) < 0) return -1;
   PyObject** items = items_of(heap);
-  for (Py_ssize_t at = size; at > place; at = (at - 1) / 2) std::swap(items[at], items[(at - 1) / 2]);
+  for (Py_ssize_t at = size; at > place; at = (at - 1) / 2)
+    std::swap(items[at], items[(at - 1) / 2]);
   return 0;
 }
 
@@ -238,18 +239,14 @@ bool steps_quietly(PyTypeObject* type) {
 }
 
 PyObject* step_quietly(PyObject* iterator) {
-  PyObject*& container = Py_IS_TYPE(iterator, &PySetIter_Type)
-                             ? as<ContainerHolder>(iterator)->container
-                             : as<SequenceIterator>(iterator)->sequence;
+  PyObject* container = Py_IS_TYPE(iterator, &PySetIter_Type)
+                            ? as<ContainerHolder>(iterator)->container
+                            : as<SequenceIterator>(iterator)->sequence;
   PyObject* kept = Py_XNewRef(container);
   PyObject* item = Py_TYPE(iterator)->tp_iternext(iterator);
-  if (kept && Py_REFCNT(kept) == 1) {
-    // The end has let go of the container's last reference. It goes back, to die with an iterator
-    // that only the loop holds, or else when the interpreter takes this step again.
-    container = kept;
-    return Py_REFCNT(iterator) == 1 ? absent() : nullptr;
-  }
-  Py_XDECREF(kept);
+  // At the end the iterator has let go of its container. If that has to die loudly, the interpreter
+  // takes the step again, and finds the iterator ended.
+  if (kept && release_and_report(kept)) return nullptr;
   return item ? item : PyErr_Occurred() ? or_decline(nullptr) : absent();
 }
 

@@ -16,7 +16,8 @@ constexpr int kMaxNesting = 8;
 Py_hash_t int_hash(int64_t value) {
   constexpr uint64_t kModulus = PyHASH_MODULUS;
   if (static_cast<uint64_t>(value) < kModulus) return value;
-  auto rest = static_cast<Py_hash_t>((value < 0 ? -static_cast<uint64_t>(value) : value) % kModulus);
+  auto rest =
+      static_cast<Py_hash_t>((value < 0 ? -static_cast<uint64_t>(value) : value) % kModulus);
   return value >= 0 ? rest : rest == 1 ? -2 : -rest;
 }
 
@@ -79,8 +80,8 @@ int equal_at(PyObject* a, PyObject* b, int nesting) {
   PyTypeObject* left = Py_TYPE(a);
   PyTypeObject* right = Py_TYPE(b);
   if (left == &PyUnicode_Type && right == left) return static_cast<int>(strings_equal(a, b));
-  if (left == &PyLong_Type && right == left && _PyLong_BothAreCompact(as<PyLongObject>(a),
-                                                                      as<PyLongObject>(b))) {
+  if (left == &PyLong_Type && right == left &&
+      _PyLong_BothAreCompact(as<PyLongObject>(a), as<PyLongObject>(b))) {
     return _PyLong_CompactValue(as<PyLongObject>(a)) == _PyLong_CompactValue(as<PyLongObject>(b));
   }
   if (is_plain_tuple(left) && is_plain_tuple(right) && nesting < kMaxNesting) {
@@ -265,8 +266,8 @@ intptr_t strings_equal(PyObject* a, PyObject* b) {
 PyObject* find_shared(PyDictKeysObject* keys, PyDictValues* values, PyObject* name) {
   intptr_t entry = probe(keys, ObjectKey{name});
   if (entry <= kDeclined) return entry == kMissing ? absent() : nullptr;
-  size_t index = (entry - reinterpret_cast<intptr_t>(DK_UNICODE_ENTRIES(keys))) /
-                 sizeof(PyDictUnicodeEntry);
+  size_t index =
+      (entry - reinterpret_cast<intptr_t>(DK_UNICODE_ENTRIES(keys))) / sizeof(PyDictUnicodeEntry);
   return index < values->capacity && values->values[index] ? values->values[index] : absent();
 }
 
@@ -303,12 +304,9 @@ intptr_t dict_step(PyObject* object) {
     iterator->remaining--;
     return reinterpret_cast<intptr_t>(entry);
   }
-  // The end lets go of the dict. An iterator that only the loop holds is about to do so anyway.
-  if (Py_REFCNT(object) > 1) {
-    if (Py_REFCNT(dict) == 1) return kDeclined;
-    Py_CLEAR(iterator->dict);
-  }
-  return kMissing;
+  // If the dict has to die loudly, the interpreter takes the step again, and finds it ended.
+  return release_and_report(as_object(std::exchange(iterator->dict, nullptr))) ? kDeclined
+                                                                               : kMissing;
 }
 
 }  // namespace ktjit::cpython

@@ -5,9 +5,9 @@
 #include <cstdio>
 #include <new>
 
+#include "cpython/layout.h"
 #include "jit/ir/text.h"
 #include "jit/passes/passes.h"
-#include "cpython/layout.h"
 
 namespace ktjit::jit {
 namespace {
@@ -23,16 +23,14 @@ void count_references(ir::Graph& graph) {
 }
 
 constexpr Pass kPipeline[] = {
-    {"phis", false, passes::simplify_phis},
-    {"reuse", true, passes::reuse_values},
-    {"dead-code", true, passes::remove_dead_code},
-    {"references", false, count_references},
-    {"conditions", true, passes::fuse_conditions},
-    {"dead-code", true, passes::remove_dead_code},
+    {"phis", false, passes::simplify_phis},        {"reuse", true, passes::reuse_values},
+    {"dead-code", true, passes::remove_dead_code}, {"references", false, count_references},
+    {"conditions", true, passes::fuse_conditions}, {"dead-code", true, passes::remove_dead_code},
 };
 
 void dump(const Unit& unit, std::string_view heading, const ir::Graph& graph) {
-  dprintf(STDERR_FILENO, "ktjit: %s: %s\n%s", std::string(cpython::text_of(unit.code->co_qualname)).c_str(),
+  dprintf(STDERR_FILENO, "ktjit: %s: %s\n%s",
+          std::string(cpython::text_of(unit.code->co_qualname)).c_str(),
           std::string(heading).c_str(), ir::print(graph).c_str());
 }
 

@@ -18,7 +18,9 @@ struct Switches {
   bool force_exits = false;
   std::vector<std::string> without;
 
-  bool runs(std::string_view pass) const { return std::ranges::find(without, pass) == without.end(); }
+  bool runs(std::string_view pass) const {
+    return std::ranges::find(without, pass) == without.end();
+  }
 };
 
 struct Compiled {

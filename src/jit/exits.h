@@ -47,6 +47,11 @@ struct ExitTable {
   Vector<int64_t> constants{lasting_memory()};
 };
 
+// How an in-frame version has left its frame, in the low bits of a word whose rest is the index of
+// the instruction that it has stopped at.
+enum class Leaving : uint8_t { Yield = 1, Delegate, Return };
+constexpr int kLeavingBits = 2;
+
 // What the shared exit stub saves: the general registers by number, then the float registers.
 struct Registers {
   static constexpr int kFramePointer = 5;

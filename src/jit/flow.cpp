@@ -2,7 +2,6 @@
 
 #include <array>
 
-
 namespace ktjit::jit {
 namespace {
 

@@ -25,7 +25,7 @@ struct Flow {
   };
 
   Vector<Block> blocks{lasting_memory()};
-  Vector<Loop> loops{lasting_memory()};  // outer before inner
+  Vector<Loop> loops{lasting_memory()};    // outer before inner
   Vector<int> block_of{lasting_memory()};  // by instruction
 };
 

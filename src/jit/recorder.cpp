@@ -37,6 +37,7 @@ class Observation {
     uint32_t before = site_.facts;
     unit_.sites_seen += !site_.has(kSeen);
     site_.facts |= kSeen;
+    site_.runs += site_.runs < UINT8_MAX;
     dispatch();
     return news_ || site_.facts != before;
   }
@@ -164,8 +165,8 @@ class Observation {
 
   void attribute(PyObject* owner) {
     if (PyType_Check(owner) || PyModule_CheckExact(owner)) return note_target(owner);
-    note(kNoValues, PyType_HasFeature(Py_TYPE(owner), Py_TPFLAGS_INLINE_VALUES) &&
-                        !has_valid_values(owner));
+    note(kNoValues,
+         PyType_HasFeature(Py_TYPE(owner), Py_TPFLAGS_INLINE_VALUES) && !has_valid_values(owner));
     note(kOwnDict, has_dict_object(owner));
   }
 
@@ -204,7 +205,8 @@ class Observation {
     if (Py_IS_TYPE(object, &PyZip_Type)) {
       PyObject* iterators = word_at(object, layout.zip_iterators);
       note_detail(static_cast<int>(Py_SIZE(iterators)) + 1);
-      for (int i = 0; i < 3 && i < Py_SIZE(iterators); i++) inner[i] = PyTuple_GET_ITEM(iterators, i);
+      for (int i = 0; i < 3 && i < Py_SIZE(iterators); i++)
+        inner[i] = PyTuple_GET_ITEM(iterators, i);
     }
     for (int i = 0; i < 3 && inner[i]; i++) note_value(i + 1, inner[i]);
   }

@@ -38,12 +38,12 @@ enum Fact : uint32_t {
   kSeen = 1 << 0,
   kJumped = 1 << 1,
   kFellThrough = 1 << 2,
-  kWideInt = 1 << 3,    // an operand had more than one digit
-  kHugeInt = 1 << 4,    // an operand or the result did not fit in 64 bits
-  kNegative = 1 << 5,   // an index, a step or a divisor
-  kPositive = 1 << 6,   // a step
+  kWideInt = 1 << 3,   // an operand had more than one digit
+  kHugeInt = 1 << 4,   // an operand or the result did not fit in 64 bits
+  kNegative = 1 << 5,  // an index, a step or a divisor
+  kPositive = 1 << 6,  // a step
   kNonAscii = 1 << 7,
-  kOldEmpty = 1 << 8,   // what a store replaced, or what a probe found
+  kOldEmpty = 1 << 8,  // what a store replaced, or what a probe found
   kOldFilled = 1 << 9,
   kOldMortal = 1 << 10,
   kOwnDict = 1 << 11,   // an instance had a dict object
@@ -56,6 +56,7 @@ enum Fact : uint32_t {
   kFrameObject = 1 << 18,  // the returning frame had one
   kMixedDetail = 1 << 19,
   kHugeOperand = 1 << 20,
+  kBusyLoop = 1 << 22,    // the loop that starts here escapes too much to gain from peeling
   kBeyondWord = 1 << 21,  // an operand was negative or needed more than 64 bits, where it was huge
 };
 
@@ -70,6 +71,7 @@ struct Site {
   uint16_t targets = 0;
   // Exits that the profile did not explain. Each step makes the instruction's code more general.
   uint8_t trouble = 0;
+  uint8_t runs = 0;    // while recording, up to a bound
   uint8_t detail = 0;  // an array's type code, or one more than the length of a spread
 
   bool has(uint32_t fact) const { return facts & fact; }
@@ -99,9 +101,15 @@ struct Unit : std::enable_shared_from_this<Unit> {
   bool names_are_global = false;  // module-level code, whose locals are its globals
   bool namespaces_known = false;
 
-  bool complete = false;  // exits have gone on too long: compile the unseen paths too
-  bool fuses = true;      // a generator that has not been found to have effects
-  bool escapes = false;   // no version of it is quiet
+  bool complete = false;       // exits have gone on too long: compile the unseen paths too
+  bool often_escapes = false;  // so inlining it would save little and add much code
+  bool fuses = true;           // a generator that has not been found to have effects
+  bool escapes = false;        // no version of it is quiet
+
+  // Whether the instruction has run on a fair share of the calls that were recorded.
+  bool runs_often(int index) const {
+    return 3 * sites[index].runs >= sites[bytecode.first_traced + 1].runs;
+  }
 
   // Changes when the code dies, is replaced, is excluded, has its locals written or is monitored.
   ktree::Edge body;

@@ -25,7 +25,9 @@ def _start() -> bool:
         missing = error.name == "ktjit"
         obstacle = "it needs a Python with the GIL on Linux x86-64" if missing else str(error)
     else:
-        obstacle = _engine.start(mode == "eager", _settings.excluded(), **_settings.switches()) or ""
+        obstacle = (
+            _engine.start(mode == "eager", _settings.excluded(), **_settings.switches()) or ""
+        )
     if obstacle:
         _settings.warn(f"running interpreted, because {obstacle}")
     return not obstacle

@@ -19,8 +19,8 @@ size_t recent_place(const PyTypeObject* type) {
 bool Tree::start(FunctionListener listener) {
   watching = this;
   listener_ = listener;
-  dict_watcher_ =
-      PyDict_AddWatcher([](PyDict_WatchEvent event, PyObject* dict, PyObject* key, PyObject* value) {
+  dict_watcher_ = PyDict_AddWatcher(
+      [](PyDict_WatchEvent event, PyObject* dict, PyObject* key, PyObject* value) {
         watching->on_dict_event(event, dict, key, value);
         return 0;
       });

@@ -17,8 +17,8 @@ struct Replay {
 };
 Replay replay;
 
-// What follows an unusual result, such as NotImplemented, is CPython's business. So the generic form
-// runs after all, and the method that has already run gives its result again without running.
+// What follows an unusual result, such as NotImplemented, is CPython's business. So the generic
+// form runs after all, and the method that has already run gives its result again without running.
 PyObject* run_again(const Instruction& instruction, std::vector<PyObject*> operands, Ref result,
                     PyObject* callee) {
   vectorcallfunc& entry = as<PyFunctionObject>(callee)->vectorcall;

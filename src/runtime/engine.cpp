@@ -29,7 +29,8 @@ void discard_code(PyCodeObject* code, int patience) {
 void on_function_change(PyObject* function, bool dying) {
   engine->remove_entry(function);
   // A frame that compiled code has pushed counts on the function to keep the code alive.
-  Code* code = dying ? nullptr : Engine::find(cpython::as<PyCodeObject>(PyFunction_GET_CODE(function)));
+  Code* code =
+      dying ? nullptr : Engine::find(cpython::as<PyCodeObject>(PyFunction_GET_CODE(function)));
   if (code) code->body.discard_dependents();
 }
 

@@ -25,16 +25,20 @@ PyObject* run_call(PyThreadState* thread, PyObject* function, const Code& code) 
 // Takes over the arguments if it succeeds.
 bool bind(const Code& code, PyObject* function, PyObject* const* args, size_t positional,
           PyObject* names) {
-  if (names || !code.has_simple_parameters || std::cmp_not_equal(positional, code.bytecode.parameters)) {
-    return bind_arguments(function, const_cast<PyObject**>(args), positional, names, x64::arguments + 1);
+  if (names || !code.has_simple_parameters ||
+      std::cmp_not_equal(positional, code.bytecode.parameters)) {
+    return bind_arguments(function, const_cast<PyObject**>(args), positional, names,
+                          x64::arguments + 1);
   }
-  for (size_t i = 0; i < positional; i++) *static_cast<PyObject* volatile*>(x64::arguments + 1 + i) = args[i];
+  for (size_t i = 0; i < positional; i++)
+    *static_cast<PyObject* volatile*>(x64::arguments + 1 + i) = args[i];
   return true;
 }
 
 // Calls that no event reports are counted here.
 void count_unheard_call(Code& code) {
-  if (!code.top.version && (code.is_unheard || code.bytecode.is_generator)) arrive(code, 0, nullptr);
+  if (!code.top.version && (code.is_unheard || code.bytecode.is_generator))
+    arrive(code, 0, nullptr);
 }
 
 // From a callback: leaves the frame where the interpreter is to go on.
@@ -46,12 +50,15 @@ void take_over(PyThreadState* thread, Code& code, int index, Frame* frame) {
     return;
   }
   monitoring::OutsideCallback outside(thread);
-  x64::Outcome outcome = enter_frame(thread, *version, frame);
+  // A generator's locals are owned already.
+  own_slots(frame, code.bytecode.is_generator ? code.bytecode.locals : 0);
+  x64::arguments[0] = function_of(frame);
+  x64::Outcome outcome = engine->stubs.enter(thread, version->compiled.code.start);
   if (outcome.exited()) {
     if (!finish_in_frame(thread)) redirect_to_raise(frame);
     return;
   }
-  const Instruction& last = code.bytecode.instructions[outcome.instruction - 1];
+  const Instruction& last = code.bytecode.instructions[outcome.instruction()];
   last.pops ? push_value(frame, outcome.value) : Py_DECREF(outcome.value);
   set_position(frame, last.start);
 }
@@ -102,13 +109,6 @@ bool fits(const Version& version, Frame* frame) {
   return !version.globals ||
          (globals_of(frame) == version.globals && builtins_of(frame) == version.builtins &&
           (!version.locals || locals_of(frame) == version.locals));
-}
-
-x64::Outcome enter_frame(PyThreadState* thread, const Version& version, Frame* frame) {
-  const Bytecode& bytecode = version.code.bytecode;
-  if (layout.tagged_slots) own_slots(frame, bytecode.is_generator ? bytecode.locals : 0);
-  x64::arguments[0] = function_of(frame);
-  return engine->stubs.enter(thread, version.compiled.code.start);
 }
 
 PyObject* on_start(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize_t /*count*/) {

@@ -18,8 +18,7 @@ PyObject* call_function(PyThreadState* thread, PyObject* function, PyObject** ar
                         size_t positional, PyObject* names);
 PyObject* call_uncompiled(PyThreadState* thread);
 
-// Whether an in-frame version's namespaces are the frame's, and running it there.
+// Whether an in-frame version's namespaces are the frame's.
 bool fits(const Version& version, cpython::Frame* frame);
-x64::Outcome enter_frame(PyThreadState* thread, const Version& version, cpython::Frame* frame);
 
 }  // namespace ktjit::runtime

@@ -51,9 +51,13 @@ class Reader {
     }
   }
 
-  std::span<const ExitEntry> skip(size_t count) { return {std::exchange(next_, next_ + count), count}; }
+  std::span<const ExitEntry> skip(size_t count) {
+    return {std::exchange(next_, next_ + count), count};
+  }
 
-  PyObject* borrowed(const ExitEntry& entry) const { return reinterpret_cast<PyObject*>(word(entry)); }
+  PyObject* borrowed(const ExitEntry& entry) const {
+    return reinterpret_cast<PyObject*>(word(entry));
+  }
 
   // Null for a slot that is kept.
   PyObject* read() {
@@ -79,7 +83,8 @@ class Reader {
     PyObject* box = entry.count ? read() : no_box();
     if (box != no_box()) return box;
     int64_t bits = word(entry);
-    return entry.kind == ir::Entry::Kind::Int ? box_int(bits) : box_float(std::bit_cast<double>(bits));
+    return entry.kind == ir::Entry::Kind::Int ? box_int(bits)
+                                              : box_float(std::bit_cast<double>(bits));
   }
 
   PyObject* read_virtual(const ExitEntry& entry) {
@@ -141,12 +146,13 @@ class Finisher {
     jit::Exit exit = *work_.exit;
     build_frames(frame_existed, exit);
     learn_from_exit(*work_.version, *work_.exit, current_frame(thread_), work_.raised);
-    if (engine->settings.force_invalidation && engine->random() % 4 == 0) work_.version->invalidate();
+    if (engine->settings.force_invalidation && engine->random() % 4 == 0)
+      work_.version->invalidate();
     for (PyObject* object : work_.doomed) Py_DECREF(object);
     if (work_.frames.empty()) return true;
     bool ready = work_.raised || exit.mode == Mode::Raise ? raise(work_.frames[0])
-                 : exit.frame_count                       ? go_on(work_.frames[0], exit.next)
-                                                          : receive(work_.frames[0], work_.result, {});
+                 : exit.frame_count ? go_on(work_.frames[0], exit.next)
+                                    : receive(work_.frames[0], work_.result, {});
     for (size_t i = 1; i < work_.frames.size(); i++) {
       Ref callee = Ref::borrow(work_.frames[i].state.continuation == ir::Continuation::Operator
                                    ? function_of(current_frame(thread_))
@@ -187,20 +193,24 @@ class Finisher {
     }
   }
 
-  bool raise(const Image& image) { return unwind(thread_, image.unit->bytecode, instruction(image)); }
+  bool raise(const Image& image) {
+    return unwind(thread_, image.unit->bytecode, instruction(image));
+  }
 
   bool go_on(const Image& image, int next) {
     const Bytecode& bytecode = image.unit->bytecode;
     Frame* frame = current_frame(thread_);
     int start = bytecode.instructions[next].start;
     if (next <= bytecode.first_traced) engine->restarted = frame;
-    if (!monitoring::report_line(code_of(frame), instruction(image).offset, start)) return raise(image);
+    if (!monitoring::report_line(code_of(frame), instruction(image).offset, start))
+      return raise(image);
     set_position(frame, start);
     return true;
   }
 
   bool receive(const Image& image, PyObject* result, Ref callee) {
-    bool done = complete_call(current_frame(thread_), instruction(image), image.state, result, callee.get());
+    bool done = complete_call(current_frame(thread_), instruction(image), image.state, result,
+                              callee.get());
     callee = {};
     return done ? go_on(image, image.state.index + 1) : raise(image);
   }

@@ -12,40 +12,72 @@ namespace {
 using namespace cpython;
 
 // `ready` says that the current frame can go on; if not, an error leaves it.
-PySendResult interpret(PyThreadState* thread, bool ready, PyObject** result) {
+[[gnu::noinline]] PySendResult interpret(PyThreadState* thread, bool ready, PyObject** result) {
   PyObject* generator = generator_of(current_frame(thread));
   *result = ready ? evaluate(thread) : abandon_frame(thread);
   return !*result ? PYGEN_ERROR : is_suspended(generator) ? PYGEN_NEXT : PYGEN_RETURN;
 }
 
-// The generator's frame is the current one, and keeps the code alive.
-inline PySendResult run(PyThreadState* thread, const Version& version, Frame* frame, PyObject** result) {
-  const Instruction* instructions = version.code.bytecode.instructions.data();
-  x64::Outcome outcome = enter_frame(thread, version, frame);
-  if (outcome.exited()) return interpret(thread, finish_in_frame(thread), result);
+// The generator's frame is the current one, and its slots are owned.
+[[gnu::always_inline]] inline PySendResult run(PyThreadState* thread, const void* code,
+                                               Frame* frame, PyObject** result) {
+  x64::arguments[0] = function_of(frame);
+  x64::Outcome outcome = engine->stubs.enter(thread, code);
+  if (outcome.exited()) [[unlikely]]
+    return interpret(thread, finish_in_frame(thread), result);
   *result = outcome.value;
-  const Instruction& last = instructions[outcome.instruction - 1];
-  if (last.opcode == Opcode::Yield) {
-    suspend_generator(thread, generator_of(frame), last.arg);
-    return PYGEN_NEXT;
+  if (outcome.leaving() == jit::Leaving::Return) {
+    pop_frame(thread);
+    return PYGEN_RETURN;
   }
-  pop_frame(thread);
-  return PYGEN_RETURN;
+  suspend_generator(thread, generator_of(frame), outcome.leaving() == jit::Leaving::Delegate);
+  return PYGEN_NEXT;
 }
 
-inline PySendResult resume_alone(PyThreadState* thread, PyObject* generator, PyObject* value,
-                                 PyObject** result) {
+// Finding a frame's version takes a long chain of loads, so the answer is kept by where the frame
+// stands in its code.
+struct Shortcut {
+  const void* position = nullptr;
+  const Version* version = nullptr;
+  const void* code = nullptr;
+  PyObject* globals = nullptr;
+  PyObject* builtins = nullptr;
+};
+std::array<Shortcut, 256> shortcuts;
+
+Shortcut& shortcut_for(const void* position) {
+  return shortcuts[reinterpret_cast<uintptr_t>(position) / 2 * 0x9E3779B97F4A7C15 >> 56];
+}
+
+[[gnu::noinline]] bool find_version(Shortcut& shortcut, Frame* frame, bool started) {
+  Code* code = Engine::find(code_of(frame));
+  if (!code) return false;
+  int resume = started ? code->bytecode.index_at[position(frame)] : code->bytecode.first_traced;
+  Version* version = code->version_at(resume + 1);
+  if (!version || !fits(*version, frame)) return false;
+  shortcut = {address_of_position(frame), version, version->compiled.code.start, globals_of(frame),
+              builtins_of(frame)};
+  return true;
+}
+
+[[gnu::always_inline]] inline PySendResult resume_alone(PyThreadState* thread, PyObject* generator,
+                                                        PyObject* value, PyObject** result) {
   Frame* frame = resumable_frame(generator, value);
-  Code* code = frame ? Engine::find(code_of(frame)) : nullptr;
-  if (!code) return resume_interpreted(generator, value, result);
-  const Bytecode& bytecode = code->bytecode;
+  if (!frame) [[unlikely]]
+    return resume_interpreted(generator, value, result);
   bool started = has_started(generator);
-  int index = started ? bytecode.index_at[position(frame)] : bytecode.first_traced;
-  Version* version = code->version_at(index + 1);
-  if (!version || !fits(*version, frame)) return resume_interpreted(generator, value, result);
-  started ? push_value(frame, Py_NewRef(value)) : set_position(frame, bytecode.instructions[index].offset);
+  Shortcut& shortcut = shortcut_for(address_of_position(frame));
+  bool known = shortcut.position == address_of_position(frame) &&
+               shortcut.globals == globals_of(frame) && shortcut.builtins == builtins_of(frame);
+  if (!known && !find_version(shortcut, frame, started)) [[unlikely]] {
+    return resume_interpreted(generator, value, result);
+  }
+  if (started) {
+    own_slots(frame, code_of(frame)->co_nlocalsplus);
+    push_value(frame, Py_NewRef(value));
+  }
   enter_generator(thread, generator);
-  return run(thread, *version, frame, result);
+  return run(thread, shortcut.code, frame, result);
 }
 
 // The current frame's delegate has returned `*result`, or has raised.
@@ -57,35 +89,55 @@ PySendResult after_delegate(PyThreadState* thread, PyObject** result) {
   if (!*result) return interpret(thread, unwind(thread, bytecode, send), result);
   push_value(frame, *result);
   set_position(frame, bytecode.instructions[send.target].start);
-  Version* version = code.body.holds() && engine->is_open(thread) ? arrive(code, send.target, frame) : nullptr;
-  return version && fits(*version, frame) ? run(thread, *version, frame, result)
-                                          : interpret(thread, true, result);
+  Version* version =
+      code.body.holds() && engine->is_open(thread) ? arrive(code, send.target, frame) : nullptr;
+  if (!version || !fits(*version, frame)) return interpret(thread, true, result);
+  own_slots(frame, bytecode.locals);
+  return run(thread, version->compiled.code.start, frame, result);
+}
+
+// A tool that began to listen while the delegate ran must see the current frame yield `*result`.
+PySendResult yield_in_view(PyThreadState* thread, PyObject** result) {
+  Frame* frame = current_frame(thread);
+  const Bytecode& bytecode = Engine::find(code_of(frame))->bytecode;
+  push_value(frame, *result);
+  set_position(frame, bytecode.instructions[bytecode.index_at[position(frame)] + 1].start);
+  return interpret(thread, true, result);
 }
 
 // A frame that only passes values on need not run. It is linked in, for whoever looks.
-PySendResult resume_chain(PyThreadState* thread, PyObject* generator, PyObject* value,
-                          PyObject** result) {
+[[gnu::noinline]] PySendResult resume_chain(PyThreadState* thread, PyObject* generator,
+                                            PyObject* value, PyObject** result) {
   int links = 0;
+  const PyCodeObject* checked = nullptr;
   for (PyObject* inner = nullptr; (inner = delegate_of(generator)); generator = inner, links++) {
     PyCodeObject* code = code_of(resumable_frame(generator, value));
-    if (!Engine::find(code) || Engine::find(code)->is_monitored ||
-        thread->py_recursion_remaining <= jit::kMaxInlineDepth + 2) {
-      break;
-    }
+    if (code != checked && (!Engine::find(code) || Engine::find(code)->is_monitored)) break;
+    if (thread->py_recursion_remaining <= jit::kMaxInlineDepth + 2) break;
+    checked = code;
     enter_delegating(thread, generator);
   }
   PySendResult status = resume_alone(thread, generator, value, result);
   for (; links > 0; links--) {
-    if (status == PYGEN_NEXT) {
+    if (status != PYGEN_NEXT) {
+      status = after_delegate(thread, result);
+    } else if (engine->reconcile(thread) &&
+               !Engine::find(code_of(current_frame(thread)))->is_monitored) {
       suspend_delegating(thread);
     } else {
-      status = after_delegate(thread, result);
+      status = yield_in_view(thread, result);
     }
   }
   return status;
 }
 
 }  // namespace
+
+void forget_resumes(const Version& version) {
+  for (Shortcut& shortcut : shortcuts) {
+    if (shortcut.version == &version) shortcut = {};
+  }
+}
 
 PySendResult resume_generator(PyObject* generator, PyObject* value, PyObject** result) {
   PyThreadState* thread = PyThreadState_GetUnchecked();

@@ -47,13 +47,15 @@ PyObject* describe(const Version& version) {
   for (const auto& unit : std::span(assumptions.units).subspan(1)) {
     callees.add(Py_NewRef(unit->code->co_qualname));
   }
-  bool resumes = in_frame && bytecode.instructions[version.index - 1].opcode == cpython::Opcode::Resume &&
+  bool resumes = in_frame &&
+                 bytecode.instructions[version.index - 1].opcode == cpython::Opcode::Resume &&
                  bytecode.is_generator;
-  const char* entry = resumes    ? "resume"
-                      : in_frame ? "loop"
+  const char* entry = resumes                               ? "resume"
+                      : in_frame                            ? "loop"
                       : version.kind == Version::Kind::Call ? "call"
                                                             : "direct call";
-  int line = in_frame ? PyCode_Addr2Line(version.code.code, 2 * bytecode.instructions[version.index].offset)
+  int line = in_frame ? PyCode_Addr2Line(version.code.code,
+                                         2 * bytecode.instructions[version.index].offset)
                       : version.code.code->co_firstlineno;
   return Py_BuildValue("{ss si sN ss sN sN sO sn sI}", "entry", entry, "line", line, "parameters",
                        parameters.release(), "result", name_of({assumptions.result}), "assumptions",

@@ -11,9 +11,7 @@ using cpython::as;
 const char* obstacle = nullptr;
 
 // Subinterpreters are left to the interpreter, and see an engine that is off.
-bool is_running() {
-  return engine && !obstacle && PyInterpreterState_Get() == engine->interpreter;
-}
+bool is_running() { return engine && !obstacle && PyInterpreterState_Get() == engine->interpreter; }
 
 std::vector<std::string> strings_in(PyObject* list) {
   std::vector<std::string> strings;
@@ -24,8 +22,8 @@ std::vector<std::string> strings_in(PyObject* list) {
 }
 
 PyObject* start(PyObject* /*module*/, PyObject* args, PyObject* keywords) {
-  static const char* names[] = {"eager", "excluded", "verify", "dump",  "log",        "spill",
-                                "without", "limit",  "seed",   "exits", "invalidate", nullptr};
+  static const char* names[] = {"eager",   "excluded", "verify", "dump",  "log",        "spill",
+                                "without", "limit",    "seed",   "exits", "invalidate", nullptr};
   int eager = 0, verify = 0, dump = 0, log = 0, spill = 0, exits = 0, invalidate = 0;
   PyObject* excluded = nullptr;
   PyObject* without = nullptr;
@@ -42,8 +40,8 @@ PyObject* start(PyObject* /*module*/, PyObject* args, PyObject* keywords) {
     engine = new Engine;
     jit::Switches switches{verify != 0, dump != 0, spill != 0, exits || invalidate,
                            without ? strings_in(without) : std::vector<std::string>()};
-    obstacle = engine->start(
-        {eager != 0, strings_in(excluded), std::move(switches), log != 0, limit, seed, invalidate != 0});
+    obstacle = engine->start({eager != 0, strings_in(excluded), std::move(switches), log != 0,
+                              limit, seed, invalidate != 0});
     Py_AtExit([] {
       obstacle = "Python has been finalized once in this process";
       engine->interpreter = nullptr;
@@ -71,7 +69,8 @@ PyObject* stats(PyObject* /*module*/, PyObject* /*unused*/) {
 }
 
 PyObject* versions(PyObject* /*module*/, PyObject* code) {
-  return is_running() && PyCode_Check(code) ? describe_versions(as<PyCodeObject>(code)) : PyList_New(0);
+  return is_running() && PyCode_Check(code) ? describe_versions(as<PyCodeObject>(code))
+                                            : PyList_New(0);
 }
 
 PyObject* edges(PyObject* /*module*/, PyObject* object) {
@@ -96,7 +95,8 @@ PyMethodDef methods[] = {
     {},
 };
 
-PyModuleDef_Slot slots[] = {{Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED}, {}};
+PyModuleDef_Slot slots[] = {{Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED},
+                            {}};
 
 PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ktjit._engine", nullptr, 0, methods, slots};
 

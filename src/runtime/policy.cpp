@@ -75,7 +75,8 @@ Code* warm_up(cpython::Frame* frame, bool starts) {
       starts && engine->is_recording_anything() ? cpython::calling_frame(frame) : nullptr;
   Code* calling = caller ? Engine::find(cpython::code_of(caller)) : nullptr;
   bool traced = calling && calling->is_recording();
-  if (!code && (traced || engine->settings.eager || Engine::count_cold(object) > kEventsBeforeRecord)) {
+  if (!code &&
+      (traced || engine->settings.eager || Engine::count_cold(object) > kEventsBeforeRecord)) {
     code = engine->adopt(object, cpython::globals_of(frame));
   }
   if (code && traced && !code->is_recording() && code->traced < kArrivalsRecorded / 8) {
@@ -98,8 +99,9 @@ Version* arrive(Code& code, int index, cpython::Frame* frame) {
   }
   switch (gate.stage) {
     case Stage::Counting:
-      if (eager || (gate.is_loop ? std::min(code.loop_turns, gate.count * 4) >= kTurnsBeforeRecording
-                                 : gate.count >= kCallsBeforeRecording)) {
+      if (eager ||
+          (gate.is_loop ? std::min(code.loop_turns, gate.count * 4) >= kTurnsBeforeRecording
+                        : gate.count >= kCallsBeforeRecording)) {
         gate.stage = Stage::Recording;
         gate.count = 0;
         if (frame) start_recording(code, frame, kRecordingBudget + 2 * int(code.sites.size()));
@@ -120,7 +122,8 @@ void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, b
       (reason == Reason::Escape && !raised) || version.cell->expected == jit::Cell::kInvalid) {
     return;
   }
-  auto frames = std::span(version.compiled.exits.frames).subspan(exit.first_frame, exit.frame_count);
+  auto frames =
+      std::span(version.compiled.exits.frames).subspan(exit.first_frame, exit.frame_count);
   auto* code = static_cast<Code*>(static_cast<jit::Unit*>(exit.site_unit));
   int index = exit.site_index;
   // A result that the caller did not expect is the calling instruction's trouble.
@@ -130,13 +133,15 @@ void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, b
   }
   jit::Site& site = code->sites[index];
   if ((reason == Reason::Type || reason == Reason::Case) && exit.next == index && !exit.rewinds) {
-    if (jit::observe_namespaces(engine->tree(), *code, frame)) return code->body.discard_dependents();
+    if (jit::observe_namespaces(engine->tree(), *code, frame))
+      return code->body.discard_dependents();
     if (index > code->bytecode.first_traced && jit::observe(*engine, *code, index, frame)) {
       site.changed = ++engine->clock;
     }
   }
   if (exit.hits++ == 0) exit.since = microseconds();
-  int threshold = engine->settings.eager ? 2 : kHitsBeforeHot << std::min(version.code.rounds / 3, 6);
+  int threshold =
+      engine->settings.eager ? 2 : kHitsBeforeHot << std::min(version.code.rounds / 3, 6);
   if (reason == Reason::Unseen) {
     if (site.has(jit::kJumped | jit::kFellThrough)) site.facts |= jit::kJumped | jit::kFellThrough;
     for (const ir::FrameState& one : frames) {
@@ -165,7 +170,8 @@ void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, b
 bool is_too_small_to_enter(const Code& code) {
   constexpr int kSmall = 20;
   auto calls = [&](const cpython::Instruction& at) {
-    return at.opcode == cpython::Opcode::Call && code.sites[&at - code.bytecode.instructions.data()].has(jit::kSeen);
+    return at.opcode == cpython::Opcode::Call &&
+           code.sites[&at - code.bytecode.instructions.data()].has(jit::kSeen);
   };
   return !engine->settings.eager && code.sites_seen < kSmall && code.flow.loops.size() == 1 &&
          std::ranges::none_of(code.bytecode.instructions, calls);

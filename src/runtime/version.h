@@ -71,7 +71,7 @@ struct Code final : jit::Unit {
   const bool has_simple_parameters =
       !(code->co_flags & (CO_VARARGS | CO_VARKEYWORDS)) && !code->co_kwonlyargcount;
   bool is_monitored = cpython::monitoring::others_listen_to(code);  // now, or at some time
-  bool is_unheard = false;  // its start event is off
+  bool is_unheard = false;                                          // its start event is off
   PyObject* last_called_from_c = nullptr;
 };
 

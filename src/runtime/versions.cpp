@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "runtime/engine.h"
+#include "runtime/generators.h"
 
 namespace ktjit::runtime {
 namespace {
@@ -29,7 +30,8 @@ Version* Engine::compile(Code& code, const frontend::Request& request) {
   if (!nesting_++) sweep();
   auto version = std::make_unique<Version>(*this, code, request, space_.new_cell());
   jit::Compiled& compiled = version->compiled;
-  bool done = jit::compile(*this, request, settings.switches, {space_, stubs, version->cell}, compiled);
+  bool done =
+      jit::compile(*this, request, settings.switches, {space_, stubs, version->cell}, compiled);
   Clock::duration spent = Clock::now() - start;
   if (!--nesting_) statistics.compiling += spent;
   std::vector<ktree::Edge*> edges = std::move(compiled.assumptions.edges);
@@ -38,8 +40,9 @@ Version* Engine::compile(Code& code, const frontend::Request& request) {
   if (settings.log) {
     dprintf(STDERR_FILENO, "ktjit: %s %s%s: %d instructions, %zu bytes, %ld us\n",
             done ? "compiled" : "declined", version->name.c_str(),
-            request.kind == Version::Kind::Quiet ? " (quiet)" : "", compiled.assumptions.instructions,
-            compiled.code.size, static_cast<long>(spent / std::chrono::microseconds(1)));
+            request.kind == Version::Kind::Quiet ? " (quiet)" : "",
+            compiled.assumptions.instructions, compiled.code.size,
+            static_cast<long>(spent / std::chrono::microseconds(1)));
   }
   if (!done) {
     statistics.declined++;
@@ -98,6 +101,7 @@ void Engine::retire(Version& version) {
   statistics.invalidated++;
   code.rounds += !settings.force_invalidation && enabled_;
   version.leave_edges();
+  if (code.bytecode.is_generator) forget_resumes(version);
   version.cell->expected = jit::Cell::kInvalid;
   if (version.kind != Version::Kind::Quiet) {
     Gate& gate = code.gate(version.index);

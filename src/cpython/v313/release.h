@@ -22,6 +22,9 @@ inline int position_of(PyObject* object) { return static_cast<int>(PyLong_AsLong
 inline int depth(Frame* frame) { return frame->stacktop; }
 inline void set_depth(Frame* frame, int slots) { frame->stacktop = slots; }
 
+inline Slot* grow_stack(Frame* frame) { return frame->localsplus + frame->stacktop++; }
+inline void own_slots(Frame* /*frame*/, int /*first*/) {}
+
 inline Frame* frame_of(PyGenObject* generator) {
   return reinterpret_cast<Frame*>(generator->gi_iframe);
 }

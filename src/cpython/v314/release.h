@@ -21,7 +21,7 @@ using Slot = _PyStackRef;
 // code holds objects only, so an immortal stand-in of this class takes its place there.
 extern PyTypeObject position_type;
 PyObject* position_object(int offset);
-inline int position_of(PyObject* object) { 
+inline int position_of(PyObject* object) {
   // The compiler must not think that this looks past a smaller object that it can see.
   asm("" : "+r"(object));
   return static_cast<int>(Py_SIZE(object));
@@ -46,6 +46,17 @@ inline Slot slot_for(PyObject* owned) {
 
 inline int depth(Frame* frame) { return static_cast<int>(frame->stackpointer - frame->localsplus); }
 inline void set_depth(Frame* frame, int slots) { frame->stackpointer = frame->localsplus + slots; }
+
+inline Slot* grow_stack(Frame* frame) { return frame->stackpointer++; }
+
+// Afterwards a tag marks only an immortal object or an empty slot.
+inline void own_slots(Frame* frame, int first) {
+  for (Slot* slot = frame->localsplus + first; slot < frame->stackpointer; slot++) {
+    if (PyStackRef_RefcountOnObject(*slot)) continue;
+    PyObject* object = take(*slot);
+    slot->bits = reinterpret_cast<uintptr_t>(object) | (!object || _Py_IsImmortal(object));
+  }
+}
 
 inline Frame* frame_of(PyGenObject* generator) { return &generator->gi_iframe; }
 

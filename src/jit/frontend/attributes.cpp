@@ -22,12 +22,13 @@ bool depend_on_descriptor(Builder& b, const Attribute& attribute) {
   if (!attribute.descriptor) return true;
   PyTypeObject* type = Py_TYPE(attribute.descriptor);
   return b.depend_on_instances(type) &&
-         b.depend_on_lookups(type, {KTJIT_NAME("__get__"), KTJIT_NAME("__set__"),
-                                    KTJIT_NAME("__delete__")});
+         b.depend_on_lookups(
+             type, {KTJIT_NAME("__get__"), KTJIT_NAME("__set__"), KTJIT_NAME("__delete__")});
 }
 
 Address values_field(const Value* owner, int offset, ir::Heap heap) {
-  return {owner->object, static_cast<int>(owner->type->tp_basicsize) + offset, heap, nullptr, Width::U8};
+  return {owner->object, static_cast<int>(owner->type->tp_basicsize) + offset, heap, nullptr,
+          Width::U8};
 }
 
 void guard_valid_values(Builder& b, const Value* owner) {
@@ -58,7 +59,8 @@ void guard_not_shadowed(Builder& b, Value* owner, const Attribute& attribute) {
     return b.guard(Cond::Eq, own_value(b, owner), b.immortal(cpython::absent()));
   }
   guard_valid_values(b, owner);
-  Instr* keys = b.load(Rep::Int, {b.address(cpython::shared_key_count(owner->type)), 0, heap::kWorld});
+  Instr* keys =
+      b.load(Rep::Int, {b.address(cpython::shared_key_count(owner->type)), 0, heap::kWorld});
   b.guard(Cond::Eq, keys, b.integer(attribute.key_count), Reason::Stale);
 }
 
@@ -209,7 +211,8 @@ bool store_field(Builder& b, const Attribute& attribute, int owner_at, int value
   b.box(owner);
   if (attribute.kind == Kind::Field) {
     guard_valid_values(b, owner);
-    b.guard(Cond::Eq, b.load(Rep::Int, {owner->object, layout.values.dict, heap::kWorld}), b.integer(0));
+    b.guard(Cond::Eq, b.load(Rep::Int, {owner->object, layout.values.dict, heap::kWorld}),
+            b.integer(0));
   }
   Address address = field_address(owner, attribute);
   Instr* old = b.load(Rep::Object, address);
@@ -305,9 +308,11 @@ bool lower_load_super(Builder& b) {
   PyObject* after = guard_target(b, b.operand(1));
   PyTypeObject* type = b.type_of(self, 2);
   if (!after || !type || !PyType_Check(after) || PyType_IsSubtype(type, &PyType_Type)) return false;
-  Attribute attribute = cpython::attribute_through_super(type, as<PyTypeObject>(after), b.at().object);
+  Attribute attribute =
+      cpython::attribute_through_super(type, as<PyTypeObject>(after), b.at().object);
   bool bindable = b.at().pushes == 2 || (attribute.object && PyFunction_Check(attribute.object));
-  return attribute.kind == Kind::Method && bindable && b.depend_on_lookup(type, b.at().object, true) &&
+  return attribute.kind == Kind::Method && bindable &&
+         b.depend_on_lookup(type, b.at().object, true) &&
          give(b, b.constant(attribute.object), self);
 }
 

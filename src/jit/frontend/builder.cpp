@@ -13,6 +13,7 @@ namespace {
 constexpr int kMaxAttempts = 12;
 constexpr int kMaxPeeledInstructions = 300;
 constexpr int kMaxPeelingDepth = 2;
+constexpr int kMaxEscapesInPeeled = 2;
 constexpr uint32_t kMaxValues = 400'000;
 
 // A raw result saves a box for each call, if every return turns out to have none.
@@ -23,7 +24,8 @@ Rep guess_result(jit::Environment& environment, const Unit& unit) {
     const jit::Site& site = unit.sites[i];
     if (at.opcode != Opcode::Return || !site.has(jit::kSeen)) continue;
     const ktree::TypeSet& types = unit.operands[site.operands][0];
-    ktree::ClassNode* node = types.count == 1 ? environment.tree().class_node(types.items[0]) : nullptr;
+    ktree::ClassNode* node =
+        types.count == 1 ? environment.tree().class_node(types.items[0]) : nullptr;
     PyTypeObject* type = at.object ? Py_TYPE(at.object) : node ? node->type : nullptr;
     if (!type || (only && type != only)) return Rep::Object;
     only = type;
@@ -67,7 +69,8 @@ void Builder::go_to(int index) {
 }
 
 void Builder::go_to(Path other, int index) {
-  if (is_alive(other)) frame->arrivals[frame->unit.flow.block_of[index]].push_back(std::move(other));
+  if (is_alive(other))
+    frame->arrivals[frame->unit.flow.block_of[index]].push_back(std::move(other));
 }
 
 void Builder::lower_through(int last) {
@@ -95,6 +98,8 @@ void Builder::run_block(int block) {
 
 bool Builder::worth_peeling(const jit::Flow::Loop& loop) const {
   if (!request.peel_loops || !loop.innermost || peeling_ >= kMaxPeelingDepth) return false;
+  if (frame->unit.sites[frame->unit.flow.blocks[loop.header].first].has(jit::kBusyLoop))
+    return false;
   int size = 0;
   for (int member : loop.members) {
     const jit::Flow::Block& block = frame->unit.flow.blocks[member];
@@ -133,7 +138,11 @@ void Builder::run_loop(int index) {
   bool peel = !at_header.empty() && worth_peeling(loop);
   peeling_ += peel;
   int budget_before = inlined;
+  int escapes_before = escapes;
   if (peel) run_copy(1);
+  if (escapes - escapes_before > kMaxEscapesInPeeled) {
+    frame->unit.sites[flow.blocks[loop.header].first].facts |= jit::kBusyLoop;
+  }
   if (!at_header.empty() && !failed_) {
     // Both copies must make the same calls inline, or the loop could reuse nothing.
     inlined = budget_before;

@@ -258,6 +258,7 @@ class Builder {
   Fusion* fusion = nullptr;  // the innermost
   Path path;
   uint64_t context = 0;
+  int escapes = 0;
   int inlined = 0;  // instructions, against the budget
 
  private:

@@ -17,7 +17,9 @@ struct BuiltinCall {
     return operand(index) < 4 ? b.type_of(args[index], operand(index)) : args[index]->type;
   }
   // These give null for an argument of another kind. An int will do for a float.
-  Instr* integer(size_t index) const { return type(index) ? index_operand(b, args[index], -1) : nullptr; }
+  Instr* integer(size_t index) const {
+    return type(index) ? index_operand(b, args[index], -1) : nullptr;
+  }
   Instr* real(size_t index) const {
     return type(index) == &PyFloat_Type || integer(index) ? b.raw_float(args[index]) : nullptr;
   }

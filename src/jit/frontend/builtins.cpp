@@ -71,7 +71,8 @@ Instr* instance_of(Builder& b, Value* value, Value* wanted) {
   auto* type = as<PyTypeObject>(known);
   if (value->type == type) return b.integer(1);
   PyObject* check = KTJIT_NAME("__instancecheck__");
-  if (cpython::lookup_in_class(Py_TYPE(type), check) != cpython::lookup_in_class(&PyType_Type, check) ||
+  if (cpython::lookup_in_class(Py_TYPE(type), check) !=
+          cpython::lookup_in_class(&PyType_Type, check) ||
       !b.depend_on_instances(Py_TYPE(type)) || !b.depend_on_lookup(Py_TYPE(type), check)) {
     return nullptr;
   }
@@ -83,9 +84,10 @@ Instr* instance_of(Builder& b, Value* value, Value* wanted) {
   }
   if (!b.depend_on_class(value->type)) return nullptr;
   if (PyType_IsSubtype(value->type, type)) return b.integer(1);
-  bool honest = cpython::admits_its_class(value->type) &&
-                b.depend_on_lookups(value->type, {KTJIT_NAME("__class__"), KTJIT_NAME("__getattr__"),
-                                                  KTJIT_NAME("__getattribute__")});
+  bool honest =
+      cpython::admits_its_class(value->type) &&
+      b.depend_on_lookups(value->type, {KTJIT_NAME("__class__"), KTJIT_NAME("__getattr__"),
+                                        KTJIT_NAME("__getattribute__")});
   return honest ? b.integer(0) : nullptr;
 }
 
@@ -110,7 +112,9 @@ bool lower_type(BuiltinCall& call) {
   return call.give(b.object(b.load(Rep::Object, {b.box(call.args[0]), layout.type, heap::kWorld})));
 }
 
-bool lower_len(BuiltinCall& call) { return call.type(0) && call.give(length_of(call.b, call.args[0])); }
+bool lower_len(BuiltinCall& call) {
+  return call.type(0) && call.give(length_of(call.b, call.args[0]));
+}
 
 bool lower_bool(BuiltinCall& call) {
   Instr* truth = truth_of(call.b, call.args[0], call.operand(0));
@@ -152,10 +156,12 @@ bool lower_reversed(BuiltinCall& call) {
   Builder& b = call.b;
   Value* sequence = call.args[0];
   if (call.type(0) == &PyList_Type) {
-    Value* fields[] = {sequence, b.number(b.arithmetic(Op::Sub, length_of(b, sequence), b.integer(1)))};
+    Value* fields[] = {sequence,
+                       b.number(b.arithmetic(Op::Sub, length_of(b, sequence), b.integer(1)))};
     return call.give(b.virtual_object({Kind::ReversedList}, fields));
   }
-  Value* forward = sequence->is(Kind::Range) ? iterator_over(b, sequence, call.operand(0)) : nullptr;
+  Value* forward =
+      sequence->is(Kind::Range) ? iterator_over(b, sequence, call.operand(0)) : nullptr;
   if (!forward || !forward->fields[2]->raw->is_const(1)) return false;
   auto before = [&](int field) {
     return b.number(b.arithmetic(Op::Sub, forward->fields[field]->raw, b.integer(1)));
@@ -258,8 +264,9 @@ Target identify_builtin(PyObject* callable) {
                                              : as<PyCFunctionObject>(callable)->m_ml;
   PyObject* self = descriptor ? nullptr : as<PyCFunctionObject>(callable)->m_self;
   if (!descriptor && !self) return target;
-  target.builtin = table().find(descriptor ? PyDescr_TYPE(callable)->tp_name : owner_of(self, definition),
-                                definition->ml_name);
+  target.builtin =
+      table().find(descriptor ? PyDescr_TYPE(callable)->tp_name : owner_of(self, definition),
+                   definition->ml_name);
   // Only the standard library's definitions are sure to outlive the profile.
   if (target.builtin) target.definition = definition;
   return target;

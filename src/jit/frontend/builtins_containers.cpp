@@ -12,8 +12,8 @@ constexpr uint16_t kTakesOut = ir::kWrites | ir::kFrees | ir::kOwned;
 
 const ir::Helper kInsert =
     helper<cpython::list_insert>({.name = "list_insert", .traits = ir::kWrites, .heap = kLists});
-const ir::Helper kRemoveAt =
-    helper<cpython::list_remove_at>({.name = "list_remove_at", .traits = kTakesOut, .heap = kLists});
+const ir::Helper kRemoveAt = helper<cpython::list_remove_at>(
+    {.name = "list_remove_at", .traits = kTakesOut, .heap = kLists});
 const ir::Helper kHeapPush =
     helper<cpython::heap_push>({.name = "heap_push", .traits = ir::kWrites, .heap = kLists});
 const ir::Helper kHeapPop =
@@ -21,7 +21,9 @@ const ir::Helper kHeapPop =
 const ir::Helper kAllStrings = helper<cpython::holds_only_strings>(
     {.name = "holds_only_strings", .traits = ir::kValue, .heap = kLists});
 
-bool on_list(const BuiltinCall& call) { return call.type(0) == &PyList_Type && !call.b.site().trouble; }
+bool on_list(const BuiltinCall& call) {
+  return call.type(0) == &PyList_Type && !call.b.site().trouble;
+}
 
 bool give_taken(BuiltinCall& call, Instr* item) {
   call.b.guard(Cond::Ne, item, call.b.null());
@@ -59,8 +61,8 @@ bool lower_pop(BuiltinCall& call) {
 bool lower_insert(BuiltinCall& call) {
   Builder& b = call.b;
   Instr* index = on_list(call) ? call.integer(1) : nullptr;
-  return index &&
-         give_none_if_done(call, b.call(kInsert, {b.box(call.args[0]), index, b.box(call.args[2])}));
+  return index && give_none_if_done(
+                      call, b.call(kInsert, {b.box(call.args[0]), index, b.box(call.args[2])}));
 }
 
 bool lower_heap_push(BuiltinCall& call) {
@@ -86,7 +88,8 @@ bool look_up(BuiltinCall& call, Otherwise&& otherwise) {
   Value dict = *call.args[0];
   bool has_default = call.args.size() == 3;
   b.either(
-      b.compare(Cond::Ne, entry, b.integer(cpython::kMissing)), [&] { call.give(value_at(b, entry)); },
+      b.compare(Cond::Ne, entry, b.integer(cpython::kMissing)),
+      [&] { call.give(value_at(b, entry)); },
       [&] { otherwise(&dict, b.top(has_default), has_default ? b.top() : b.constant(Py_None)); });
   return true;
 }

@@ -17,12 +17,14 @@ int64_t count_bits(int64_t value) {
 }
 
 const ir::Helper kRound = helper<round_to_even>({.name = "round", .traits = ir::kValue});
-const ir::Helper kOrdinal = helper<cpython::ordinal_of>({.name = "ordinal_of", .traits = ir::kValue});
+const ir::Helper kOrdinal =
+    helper<cpython::ordinal_of>({.name = "ordinal_of", .traits = ir::kValue});
 
 // The C library's result stands wherever it is finite.
 template <double (*Function)(double)>
 bool lower_libm(BuiltinCall& call) {
-  static const ir::Helper kHelper{"libm", reinterpret_cast<const void*>(Function), Rep::Float, ir::kValue};
+  static const ir::Helper kHelper{"libm", reinterpret_cast<const void*>(Function), Rep::Float,
+                                  ir::kValue};
   Instr* x = call.b.site().trouble ? nullptr : call.real(0);
   return x && call.give(guard_finite(call.b, call.b.call(kHelper, {x})));
 }
@@ -53,7 +55,8 @@ bool lower_to_int(BuiltinCall& call) {
   Instr* x = call.real(0);
   Instr* whole = truncate(b, x);
   if (!Direction) return call.give(whole);
-  Instr* off = b.compare(Direction < 0 ? Cond::Lt : Cond::Gt, x, b.emit(Op::ToFloat, Rep::Float, {whole}));
+  Instr* off =
+      b.compare(Direction < 0 ? Cond::Lt : Cond::Gt, x, b.emit(Op::ToFloat, Rep::Float, {whole}));
   return call.give(b.arithmetic(Direction < 0 ? Op::Sub : Op::Add, whole, off));
 }
 
@@ -81,8 +84,8 @@ bool lower_abs(BuiltinCall& call) {
     return true;
   }
   Instr* sign = b.arithmetic(Op::Sar, x, b.integer(63));
-  return call.give(b.narrow(b.arithmetic(Op::SubChecked, b.arithmetic(Op::Xor, x, sign), sign),
-                            {0, INT64_MAX}));
+  return call.give(
+      b.narrow(b.arithmetic(Op::SubChecked, b.arithmetic(Op::Xor, x, sign), sign), {0, INT64_MAX}));
 }
 
 // The result is one of the arguments, the first of them among equals.
@@ -142,7 +145,8 @@ bool lower_chr(BuiltinCall& call) {
 
 bool lower_str(BuiltinCall& call) {
   if (call.type(0) == &PyUnicode_Type) return call.give(call.args[0]);
-  return call.type(0) == &PyLong_Type && call.integer(0) && call.give(text_of_int(call.b, call.args[0]));
+  return call.type(0) == &PyLong_Type && call.integer(0) &&
+         call.give(text_of_int(call.b, call.args[0]));
 }
 
 bool lower_isnan(BuiltinCall& call) {
@@ -154,7 +158,8 @@ template <Cond Test>
 bool lower_magnitude_test(BuiltinCall& call) {
   Builder& b = call.b;
   Instr* x = call.real(0);
-  return x && call.give(b.boolean(b.compare(Test, b.emit(Op::FAbs, Rep::Float, {x}), b.real(DBL_MAX))));
+  return x &&
+         call.give(b.boolean(b.compare(Test, b.emit(Op::FAbs, Rep::Float, {x}), b.real(DBL_MAX))));
 }
 
 }  // namespace

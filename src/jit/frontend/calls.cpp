@@ -49,7 +49,8 @@ void open_bound_method(Builder& b) {
   } else if (method->constant && PyMethod_Check(method->constant)) {
     callable(b) = b.constant(PyMethod_GET_FUNCTION(method->constant));
     self(b) = b.constant(PyMethod_GET_SELF(method->constant));
-  } else if (!method->constant && !method->shape && all_targets_are(b, Target::Kind::BoundFunction)) {
+  } else if (!method->constant && !method->shape &&
+             all_targets_are(b, Target::Kind::BoundFunction)) {
     b.guard_type(method, &PyMethod_Type);
     if (!b.alive()) return;
     callable(b) = b.object(b.load(Rep::Object, {method->object, layout.method_function}));
@@ -151,8 +152,12 @@ bool construct(Builder& b, PyTypeObject* type, Arguments arguments) {
   Unit* unit = init ? unit_of_constant(b, init) : nullptr;
   if (!unit) return false;
   arguments.values.insert(arguments.values.begin(), instance);
-  Invocation call{b.constant(init), unit, std::move(arguments.values), std::move(arguments.names),
-                  Continuation::Init, {callable(b), instance}};
+  Invocation call{b.constant(init),
+                  unit,
+                  std::move(arguments.values),
+                  std::move(arguments.names),
+                  Continuation::Init,
+                  {callable(b), instance}};
   return invoke(b, call);
 }
 
@@ -179,10 +184,11 @@ bool call_known(Builder& b, const std::function<Arguments()>& gather) {
   if (PyObject* known = b.site().trouble ? target->constant : guard_target(b, target)) {
     if (PyType_Check(known) && construct(b, as<PyTypeObject>(known), gather())) return true;
   }
-  std::vector<Unit*> units = target->constant || target->shape ? std::vector<Unit*>() : seen_units(b);
+  std::vector<Unit*> units =
+      target->constant || target->shape ? std::vector<Unit*>() : seen_units(b);
   if (units.empty()) {
-    return !spread && (lower_builtin_call(b, target) ||
-                       (self(b)->is_absent() && call_instance(b, gather())));
+    return !spread &&
+           (lower_builtin_call(b, target) || (self(b)->is_absent() && call_instance(b, gather())));
   }
   b.guard_type(target, &PyFunction_Type);
   std::vector<Path> ends;
@@ -329,7 +335,8 @@ bool lower_make_function(Builder& b) {
   auto attribute = static_cast<cpython::FunctionAttribute>(b.at().arg);
   bool closure = attribute == cpython::FunctionAttribute::Closure;
   Value* function = b.top();
-  if (!function->is(Kind::Function) || (!closure && attribute != cpython::FunctionAttribute::Defaults)) {
+  if (!function->is(Kind::Function) ||
+      (!closure && attribute != cpython::FunctionAttribute::Defaults)) {
     return false;
   }
   function->fields[closure ? 2 : 3] = b.top(1);

@@ -1,6 +1,7 @@
 // Entering and leaving code, and conditional jumps.
 #include "cpython/frame.h"
 #include "cpython/generators.h"
+#include "jit/exits.h"
 #include "jit/frontend/fusion.h"
 
 namespace ktjit::frontend {
@@ -20,12 +21,14 @@ void enter_with_arguments(Builder& b) {
   for (size_t i = 0; i < parameters.size(); i++) {
     ktree::ClassNode* node = signature.empty() ? nullptr : b.tree.class_node(signature[i].type);
     PyTypeObject* type = node && b.depend_on_instances(node->type) ? node->type : nullptr;
-    b.push(parameters[i]->rep == Rep::Object ? b.object(parameters[i], type) : b.number(parameters[i]));
+    b.push(parameters[i]->rep == Rep::Object ? b.object(parameters[i], type)
+                                             : b.number(parameters[i]));
   }
   for (int i = bytecode.parameters; i < bytecode.locals; i++) b.push(b.absent());
   guard_recursion(b);
   // The caller of a quiet version has checked these.
-  if (b.request.kind == Request::Kind::Call) guard_namespaces(b, b.path.slots[0].value, b.request.unit);
+  if (b.request.kind == Request::Kind::Call)
+    guard_namespaces(b, b.path.slots[0].value, b.request.unit);
 }
 
 // The frame keeps its locals until they are read, and gives up its stack.
@@ -58,7 +61,11 @@ void leave_frame(Builder& b, Value* result) {
     b.emit(Op::SetDepth, Rep::None, {})->offset = static_cast<int>(b.path.slots.size()) - 1;
   }
   b.give_locals();
-  b.emit(Op::Return, Rep::None, {result->object})->imm = b.frame->index + 1;
+  auto how = b.at().opcode == Opcode::Return ? jit::Leaving::Return
+             : b.at().arg                    ? jit::Leaving::Delegate
+                                             : jit::Leaving::Yield;
+  b.emit(Op::Return, Rep::None, {result->object})->imm =
+      b.frame->index << jit::kLeavingBits | static_cast<int>(how);
   b.abandon_path();
 }
 
@@ -119,8 +126,8 @@ void lower_conditional_jump(Builder& b) {
   bool jumps_if_true = at.opcode == Opcode::JumpIfTrue || at.opcode == Opcode::JumpIfNone;
   Instr* falls = jumps_if_true ? b.negate(truth) : truth;
   bool jumped = b.site().has(jit::kJumped);
-  bool one_sided = jumped != b.site().has(jit::kFellThrough) && !b.frame->unit.complete &&
-                   !falls->is_const();
+  bool one_sided =
+      jumped != b.site().has(jit::kFellThrough) && !b.frame->unit.complete && !falls->is_const();
   auto arrive = [&](bool fell) {
     Value* tested = b.top();
     bool holds = fell != jumps_if_true;
@@ -211,13 +218,16 @@ void lower_make_generator(Builder& b) {
   const Unit& unit = b.frame->unit;
   int flags = unit.code->co_flags;
   if (flags & CO_COROUTINE) {
-    Address tracking{b.graph.thread(), cpython::kOriginTrackingOffset, heap::kWorld, nullptr, ir::Width::I32};
+    Address tracking{b.graph.thread(), cpython::kOriginTrackingOffset, heap::kWorld, nullptr,
+                     ir::Width::I32};
     b.guard(Cond::Eq, b.load(Rep::Int, tracking), b.integer(0), Reason::Service);
   }
   int start = unit.bytecode.instructions[b.frame->index + 1].start;
   std::vector<Value*> fields{b.path.slots[b.frame->base].value};
   for (int i = 0; i < unit.bytecode.locals; i++) fields.push_back(b.local(i));
-  PyTypeObject* type = flags & CO_GENERATOR ? &PyGen_Type : flags & CO_COROUTINE ? &PyCoro_Type : &PyAsyncGen_Type;
+  PyTypeObject* type = flags & CO_GENERATOR   ? &PyGen_Type
+                       : flags & CO_COROUTINE ? &PyCoro_Type
+                                              : &PyAsyncGen_Type;
   Value* generator = b.virtual_object({Shape::Kind::Generator, type, {}, unit.id, start}, fields);
   if (!can_fuse(unit)) b.box(generator);
   // The generator has the locals now.

@@ -22,7 +22,8 @@ const ir::Helper kPopFrame =
 void make_instances(Builder& b, Value* value) {
   if (!value->shape) return;
   bool instance = value->type && PyType_HasFeature(value->type, Py_TPFLAGS_HEAPTYPE);
-  if (instance || value->is(Shape::Kind::Function) || value->is(Shape::Kind::Generator)) b.box(value);
+  if (instance || value->is(Shape::Kind::Function) || value->is(Shape::Kind::Generator))
+    b.box(value);
   for (Value* field : value->fields) make_instances(b, field);
 }
 
@@ -94,6 +95,12 @@ void Builder::sync() {
 
 Instr* Builder::escape(Instr* call) {
   assumptions.escapes = true;
+  escapes += alive();
+  // What an escape adds to the code counts against the budget for inlining.
+  inlined += 4;
+  for (const Activation* one = frame; one && one->unit.runs_often(one->index); one = one->caller) {
+    one->unit.often_escapes = true;
+  }
   if (request.kind == Request::Kind::Quiet && alive()) give_up();
   if (!call->state) call->state = state(Mode::Run, {});
   return emit(call);
@@ -104,7 +111,8 @@ void Builder::drop(Values dropped) {
 }
 
 void Builder::resume(Instr* result, int next, bool serves) {
-  Instr* instr = result ? graph.make(Op::Resume, Rep::None, {result}) : graph.make(Op::Resume, Rep::None);
+  Instr* instr =
+      result ? graph.make(Op::Resume, Rep::None, {result}) : graph.make(Op::Resume, Rep::None);
   if (serves) instr->flags = ir::kServes;
   ir::State* after = state(next < 0 ? Mode::Raise : Mode::Run, {std::max(next, 0)});
   after->synced = true;
@@ -112,7 +120,8 @@ void Builder::resume(Instr* result, int next, bool serves) {
 }
 
 void Builder::check_error(Instr* result) {
-  if (!alive() || (!site().has(jit::kRaised) && !(frame->unit.complete && at().handler >= 0))) return;
+  if (!alive() || (!site().has(jit::kRaised) && !(frame->unit.complete && at().handler >= 0)))
+    return;
   Path succeeded = fork(graph.make(Op::BranchError, Rep::None, {result}), true);
   unwind();
   resume_path(std::move(succeeded));
@@ -222,7 +231,8 @@ void Builder::generic(cpython::GenericForm form, bool takes_operands) {
   Instr* result = call_generic(form ? form : instruction.generic, takes_operands);
   if (instruction.opcode == Opcode::Raise) return unwind();
   check_error(result);
-  if (instruction.pushes == 1) push(object(result, instruction.gives_bool ? &PyBool_Type : nullptr));
+  if (instruction.pushes == 1)
+    push(object(result, instruction.gives_bool ? &PyBool_Type : nullptr));
   for (int i = 0; instruction.pushes > 1 && i < instruction.pushes; i++) {
     Instr* output = emit(Op::Output, Rep::Object, {});
     output->imm = i;

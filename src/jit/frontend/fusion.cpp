@@ -138,14 +138,16 @@ void Builder::stop_fusing() {
 }
 
 Value* fuse(Builder& b, Value* generator, Consumer consumer) {
-  Unit* unit = generator->is(Kind::Generator) ? b.environment.unit(generator->shape->unit) : nullptr;
+  Unit* unit =
+      generator->is(Kind::Generator) ? b.environment.unit(generator->shape->unit) : nullptr;
   if (!unit || !can_fuse(*unit) || b.frame->depth + 1 >= jit::kMaxInlineDepth || b.site().trouble ||
       b.top() != generator || b.shares_virtual(generator, b.path.slots.size() - 1)) {
     return nullptr;
   }
   Fusion fusion{*unit, consumer, yielded_type(b, *unit)};
   bool picks = consumer == Consumer::Min || consumer == Consumer::Max;
-  if ((consumer == Consumer::Sum || picks) && (!is_real(fusion.items) || (picks && fusion.items == &PyBool_Type))) {
+  if ((consumer == Consumer::Sum || picks) &&
+      (!is_real(fusion.items) || (picks && fusion.items == &PyBool_Type))) {
     return nullptr;
   }
   guard_recursion(b);
@@ -202,7 +204,9 @@ bool fuse_into_loop(Builder& b) {
     return at->opcode == Opcode::Loop && at->target == b.frame->index;
   };
   if (body->opcode == Opcode::ListAppend && body->arg == 2 && loops_back(body + 1)) {
-    Value* list = b.top(1)->is(Kind::List) && b.top(1)->fields.empty() ? fuse(b, b.top(), Consumer::List) : nullptr;
+    Value* list = b.top(1)->is(Kind::List) && b.top(1)->fields.empty()
+                      ? fuse(b, b.top(), Consumer::List)
+                      : nullptr;
     if (list && b.alive()) b.path.slots[b.path.slots.size() - 2] = {list};
     if (list) b.go_to(b.at().target);
     return list;

@@ -14,6 +14,8 @@ using Kind = Shape::Kind;
 constexpr int kMaxRecursiveCallee = 40;
 constexpr int kMaxRecursiveCopies = 3;
 constexpr int kTrivialCallee = 16;
+// A callee that escapes needs its frame anyway, and one that is seldom called saves little.
+constexpr int kMaxNeedyCallee = 28;
 constexpr size_t kMaxRawFloats = 8;
 
 Value* default_for(Builder& b, Value* function, const Unit& unit, int parameter) {
@@ -21,7 +23,8 @@ Value* default_for(Builder& b, Value* function, const Unit& unit, int parameter)
   if (function->shape) {
     auto defaults = parameter < positional ? known_items(b, function->fields[3]) : std::nullopt;
     size_t from_end = positional - parameter;
-    return defaults && from_end <= defaults->size() ? (*defaults)[defaults->size() - from_end] : nullptr;
+    return defaults && from_end <= defaults->size() ? (*defaults)[defaults->size() - from_end]
+                                                    : nullptr;
   }
   if (!function->constant || !b.depend(b.tree.function_node(function->constant).defaults)) {
     return nullptr;
@@ -47,8 +50,8 @@ std::optional<std::vector<Value*>> bind(Builder& b, const Invocation& call) {
     if (!parameters.back()) return std::nullopt;
   }
   if (code->co_flags & CO_VARARGS) {
-    parameters.push_back(
-        tuple_of(b, Values(call.arguments).subspan(binding.extra_from, positional - binding.extra_from)));
+    parameters.push_back(tuple_of(
+        b, Values(call.arguments).subspan(binding.extra_from, positional - binding.extra_from)));
   }
   if (code->co_flags & CO_VARKEYWORDS) {
     std::vector<Value*> fields;
@@ -132,10 +135,10 @@ jit::Signature signature_for(Builder& b, Values parameters) {
   size_t floats = 0;
   for (Value* value : parameters) {
     // A number that the caller can still see has to be the same object in the callee.
-    bool alone = value->is_number() && value->type != &PyBool_Type &&
-                 (!value->has_identity() ||
-                  (!value->object && std::ranges::count(parameters, value) == 1 &&
-                   !b.is_reachable(value, b.path.slots.size() - b.at().pops)));
+    bool alone =
+        value->is_number() && value->type != &PyBool_Type &&
+        (!value->has_identity() || (!value->object && std::ranges::count(parameters, value) == 1 &&
+                                    !b.is_reachable(value, b.path.slots.size() - b.at().pops)));
     if (alone && (value->type == &PyLong_Type || floats++ < kMaxRawFloats)) {
       signature.push_back({value->raw->rep});
     } else {
@@ -207,11 +210,15 @@ bool can_inline(Builder& b, const Unit& unit) {
   // All that a call of a generator function does is to make the generator.
   if (unit.bytecode.is_generator) return true;
   int copies = 0;
-  for (const Activation* frame = b.frame; frame; frame = frame->caller) copies += &frame->unit == &unit;
+  for (const Activation* frame = b.frame; frame; frame = frame->caller)
+    copies += &frame->unit == &unit;
   int size = unit.sites_seen;
   if (!size || unit.complete || std::ssize(unit.sites) > 8 * jit::kMaxInlinedCallee) return false;
-  if (copies) return size <= kMaxRecursiveCallee && copies < kMaxRecursiveCopies &&
-                     b.request.kind == Request::Kind::Quiet && b.inlined < jit::kMaxInlinedTotal / 4;
+  if (copies)
+    return size <= kMaxRecursiveCallee && copies < kMaxRecursiveCopies &&
+           b.request.kind == Request::Kind::Quiet && b.inlined < jit::kMaxInlinedTotal / 4;
+  bool worthwhile = !unit.often_escapes && b.frame->unit.runs_often(b.frame->index);
+  if (!worthwhile && size > kMaxNeedyCallee) return false;
   int budget = size <= kTrivialCallee ? 2 * jit::kMaxInlinedTotal : jit::kMaxInlinedTotal;
   return size <= jit::kMaxInlinedCallee && b.inlined + size <= budget;
 }

@@ -12,14 +12,18 @@ using Kind = Shape::Kind;
 // Within these bounds, stepping past the end of a range cannot overflow.
 constexpr int64_t kRangeBound = int64_t{1} << 61;
 constexpr ir::Heap kPosition = heap::kIterators;
+constexpr ir::Heap kSequence = heap::kIterated;
 
 const ir::Helper kDictStep = helper<cpython::dict_step>(
-    {.name = "dict_step", .traits = ir::kWrites | ir::kFrees, .heap = heap::kIterators});
-const ir::Helper kStep = helper<cpython::step_quietly>(
-    {.name = "step_quietly", .traits = ir::kWrites | ir::kOwned, .heap = heap::kIterators});
+    {.name = "dict_step", .traits = ir::kWrites | ir::kFrees, .heap = kPosition});
+const ir::Helper kStep =
+    helper<cpython::step_quietly>({.name = "step_quietly",
+                                   .traits = ir::kWrites | ir::kFrees | ir::kOwned,
+                                   .heap = kPosition | kSequence});
 
 bool is_virtual_iterator(const Value* value) {
-  return value->shape && value->shape->kind >= Kind::RangeIterator && value->shape->kind <= Kind::Zip;
+  return value->shape && value->shape->kind >= Kind::RangeIterator &&
+         value->shape->kind <= Kind::Zip;
 }
 
 Value* range_iterator(Builder& b, Value* range) {
@@ -40,6 +44,20 @@ Value* range_iterator(Builder& b, Value* range) {
   }
   Value* fields[] = {b.number(parts[0]), b.number(parts[1]), b.number(parts[2])};
   return b.virtual_object({Kind::RangeIterator}, fields);
+}
+
+void step_generically(Builder& b, bool at_end = false) {
+  Instr* item = b.call_generic(b.at().generic, false);
+  Path ended = b.fork(b.compare(Cond::Ne, item, b.immortal(cpython::absent())));
+  std::swap(b.path, ended);
+  b.resume_path(b.take_path());
+  if (b.alive()) b.resume(nullptr, b.at().target);
+  b.go_to(b.at().target);
+  b.resume_path(std::move(ended));
+  b.check_error(item);
+  b.push(b.object(item));
+  b.resume(item, b.frame->index + 1);
+  if (at_end) b.exit(Reason::Finished, b.state(ir::State::Mode::Run, {b.frame->index + 1}));
 }
 
 // One step of an iterator. Nothing changes until every part has an item and every guard has
@@ -63,8 +81,9 @@ class Step {
         return unpacks(2) && fields[0]->shape && can_take(fields[0], -1) && is_int(fields[1]);
       default:
         return unpacks(std::ssize(fields) / 2) &&
-               std::ranges::all_of(fields.first(fields.size() / 2),
-                                   [&](Value* inner) { return inner->shape && can_take(inner, -1); });
+               std::ranges::all_of(fields.first(fields.size() / 2), [&](Value* inner) {
+                 return inner->shape && can_take(inner, -1);
+               });
     }
   }
 
@@ -143,7 +162,8 @@ class Step {
     go_on_while(b_.compare(upwards ? Cond::Lt : Cond::Gt, next, stop));
     int64_t high = std::min(stop->range.high, kRangeBound);
     int64_t low = std::max(stop->range.low, -kRangeBound);
-    next = b_.narrow(next, upwards ? ir::Range{INT64_MIN, high - 1} : ir::Range{low + 1, INT64_MAX});
+    next =
+        b_.narrow(next, upwards ? ir::Range{INT64_MIN, high - 1} : ir::Range{low + 1, INT64_MAX});
     set(iterator->fields[0], b_.number(b_.arithmetic(Op::Add, next, step)));
     return b_.number(next);
   }
@@ -180,10 +200,25 @@ class Step {
     changes_.emplace_back([=, this] { b_.store({object, offset, kPosition}, value); });
   }
 
-  // The end of an iterator would change it, which nobody sees if its loop is its only owner.
-  void guard_sole_owner(Instr* object) {
-    Address count{object, 0, heap::kAll, nullptr, ir::Width::I32};
-    b_.guard(Cond::Eq, b_.load(Rep::Int, count), b_.integer(1));
+  // At its end an iterator lets go of its sequence. Within a wrapper, more may have to happen.
+  void end(Instr* object, Instr* sequence, const PyTypeObject* type) {
+    if (object != b_.top()->object) return step_generically(b_, true);
+    if (type == &PyListIter_Type)
+      b_.store({object, layout.iterator_index, kPosition}, b_.integer(-1));
+    b_.store({object, layout.iterator_sequence, kSequence}, b_.null());
+    b_.emit(Op::Adopt, Rep::None, {sequence});
+    Value* dropped = b_.object(sequence);
+    b_.release({&dropped, 1}, {b_.at().target});
+    b_.go_to(b_.at().target);
+  }
+
+  template <class End>
+  void go_on_or(Instr* truth, End&& end) {
+    Path ended = b_.fork(truth);
+    std::swap(b_.path, ended);
+    b_.resume_path(b_.take_path());
+    if (b_.alive()) end();
+    b_.resume_path(std::move(ended));
   }
 
   Value* take_from_object(Value* iterator, int operand) {
@@ -192,32 +227,28 @@ class Step {
     if (type == &PyEnum_Type || type == &PyZip_Type) return take_from_wrapper(object, type);
     if (type == &PyRangeIter_Type) {
       Instr* remaining = word(object, layout.range_remaining);
-      go_on_while(b_.compare(Cond::Gt, remaining, b_.integer(0)));
+      go_on_or(b_.compare(Cond::Gt, remaining, b_.integer(0)), [&] {
+        object == b_.top()->object ? b_.go_to(b_.at().target) : step_generically(b_, true);
+      });
       Instr* next = word(object, layout.range_next);
       set_word(object, layout.range_remaining, b_.arithmetic(Op::Sub, remaining, b_.integer(1)));
       set_word(object, layout.range_next,
                b_.arithmetic(Op::Add, next, word(object, layout.range_step, 0)));
       return b_.number(next);
     }
-    Instr* held = b_.load(Rep::Object, {object, layout.iterator_sequence, heap::kWorld});
+    Instr* held = b_.load(Rep::Object, {object, layout.iterator_sequence, kSequence});
     b_.guard(Cond::Ne, held, b_.null());
     // The class of an iterator allows for subclasses of its sequence, which are laid out alike.
-    auto* sequence = b_.arena.make<Value>(Value{.object = held,
-                                                .type = type == &PyListIter_Type    ? &PyList_Type
-                                                        : type == &PyTupleIter_Type ? &PyTuple_Type
-                                                                                    : &PyUnicode_Type});
+    auto* sequence =
+        b_.arena.make<Value>(Value{.object = held,
+                                   .type = type == &PyListIter_Type    ? &PyList_Type
+                                           : type == &PyTupleIter_Type ? &PyTuple_Type
+                                                                       : &PyUnicode_Type});
     Instr* index = word(object, layout.iterator_index);
-    Path ended = b_.fork(b_.compare(Cond::Below, index, length_of(b_, sequence)));
+    go_on_or(b_.compare(Cond::Below, index, length_of(b_, sequence)),
+             [&] { end(object, held, type); });
     Value* item = item_of(b_, sequence, index);
     set_word(object, layout.iterator_index, b_.arithmetic(Op::Add, index, b_.integer(1)));
-    std::swap(b_.path, ended);
-    b_.resume_path(b_.take_path());
-    if (b_.alive()) {
-      if (object != b_.top()->object) guard_sole_owner(b_.top()->object);
-      guard_sole_owner(object);
-      b_.go_to(b_.at().target);
-    }
-    b_.resume_path(std::move(ended));
     return item;
   }
 
@@ -228,23 +259,23 @@ class Step {
     Value* items[2];
     if (zip) {
       // A strict zip checks more at its end, and two names for one iterator would step it twice.
-      b_.guard(Cond::Eq, b_.load(Rep::Int, {object, layout.zip_result + 8, 0, nullptr, ir::Width::I32}),
+      b_.guard(Cond::Eq,
+               b_.load(Rep::Int, {object, layout.zip_result + 8, 0, nullptr, ir::Width::I32}),
                b_.integer(0));
-      guard_sole_owner(object);
       Instr* iterators = part(object, layout.zip_iterators);
       b_.guard(Cond::Eq, word(iterators, layout.size, 0), b_.integer(2));
-      for (int i = 0; i < 2; i++) {
-        Instr* inner = part(iterators, layout.tuple_items + 8 * i);
-        guard_sole_owner(inner);
-        items[i] = take_from_object(b_.object(inner), i + 1);
-      }
+      Instr* inner[] = {part(iterators, layout.tuple_items),
+                        part(iterators, layout.tuple_items + 8)};
+      b_.guard(Cond::Ne, inner[0], inner[1]);
+      for (int i = 0; i < 2; i++) items[i] = take_from_object(b_.object(inner[i]), i + 1);
     } else {
       Instr* count = word(object, layout.enumerate_index);
       set_word(object, layout.enumerate_index, b_.arithmetic(Op::AddChecked, count, b_.integer(1)));
       items[0] = b_.number(count);
       items[1] = take_from_object(b_.object(part(object, layout.enumerate_iterator)), 1);
     }
-    guard_sole_owner(reused);
+    b_.guard(Cond::Eq, b_.load(Rep::Int, {reused, 0, heap::kAll, nullptr, ir::Width::I32}),
+             b_.integer(1));
     // The collector may have stopped looking at a tuple of atoms.
     changes_.emplace_back([=, this] { track(b_, reused); });
     for (int i = !zip; i < 2; i++) keep_in_tuple(reused, i, items[i]);
@@ -283,19 +314,6 @@ bool step_quietly(Builder& b, PyTypeObject* type) {
   return true;
 }
 
-void step_generically(Builder& b) {
-  Instr* item = b.call_generic(b.at().generic, false);
-  Path ended = b.fork(b.compare(Cond::Ne, item, b.immortal(cpython::absent())));
-  std::swap(b.path, ended);
-  b.resume_path(b.take_path());
-  if (b.alive()) b.resume(nullptr, b.at().target);
-  b.go_to(b.at().target);
-  b.resume_path(std::move(ended));
-  b.check_error(item);
-  b.push(b.object(item));
-  b.resume(item, b.frame->index + 1);
-}
-
 }  // namespace
 
 Value* iterator_over(Builder& b, Value* iterable, int operand) {
@@ -332,7 +350,8 @@ void lower_for(Builder& b) {
   if (hidden) b.path.slots[b.frame->local(0)] = {b.absent()};
   bool shared = iterator->shape && b.shares_virtual(iterator, b.path.slots.size() - 1);
   Step step(b);
-  if (iterator->shape && (shared || b.site().trouble > 1 || !step.can_take(iterator, 0))) b.box(iterator);
+  if (iterator->shape && (shared || b.site().trouble > 1 || !step.can_take(iterator, 0)))
+    b.box(iterator);
   if (step.can_take(iterator, 0)) return step.finish(step.take(iterator, 0));
   if (split_by_class(b, 0, 0, b.frame->index)) return;
   PyTypeObject* type = b.site().trouble ? nullptr : b.expected_type(iterator, 0);

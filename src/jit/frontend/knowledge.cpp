@@ -10,7 +10,8 @@ bool Builder::depend(ktree::Edge& edge) {
 }
 
 bool Builder::depend_on_class(PyTypeObject* type) {
-  if (!PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) || lookups_.contains({type, nullptr})) return true;
+  if (!PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) || lookups_.contains({type, nullptr}))
+    return true;
   ktree::ClassNode* node = tree.class_node(type);
   return node && depend(node->bases) && lookups_.emplace(type, nullptr).second;
 }

@@ -74,8 +74,8 @@ class BackEdge {
       settled_ = false;
     }
     // One phi cannot take two values. An invariant can only be itself, which `connect` checks.
-    if (expected->stamp == stamp_ && (expected->is_unmade() || is_phi(expected->object) ||
-                                      is_phi(expected->raw))) {
+    if (expected->stamp == stamp_ &&
+        (expected->is_unmade() || is_phi(expected->object) || is_phi(expected->raw))) {
       fits_ = false;
     }
     expected->stamp = value->stamp = stamp_;

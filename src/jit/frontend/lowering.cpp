@@ -43,7 +43,8 @@ bool lower_awaitable(Builder& b) {
   if (!b.at().second) return type == &PyGen_Type;
   if (type != &PyCoro_Type || b.site().trouble) return false;
   // One that has not started cannot be awaited already.
-  Address state{b.top()->object, cpython::kGeneratorStateOffset, heap::kWorld, nullptr, ir::Width::I8};
+  Address state{b.top()->object, cpython::kGeneratorStateOffset, heap::kWorld, nullptr,
+                ir::Width::I8};
   b.guard(Cond::Eq, b.load(Rep::Int, state), b.integer(cpython::kNotStarted));
   return true;
 }
@@ -104,7 +105,8 @@ bool lower_specially(Builder& b) {
     case BuildString: return lower_format(b);
     case GetIter: return lower_get_iterator(b);
     case LoadAttr: return split_operands(b, {0}) || lower_load_attribute(b);
-    case LoadMethod: return split_by_class(b, 0, 0, end_of_method_call(b)) || lower_load_attribute(b);
+    case LoadMethod:
+      return split_by_class(b, 0, 0, end_of_method_call(b)) || lower_load_attribute(b);
     case LoadSpecial: return lower_load_special(b);
     case StoreAttr: return split_operands(b, {1}) || lower_store_attribute(b);
     case LoadSuper: return lower_load_super(b);
@@ -158,8 +160,10 @@ bool split_by_class(Builder& b, int below_top, int operand, int last) {
   // A lazy number's arm comes last, where it needs no box.
   if (value->lazy) {
     PyTypeObject* own = value->raw->rep == Rep::Float ? &PyFloat_Type : &PyLong_Type;
-    if (std::erase(types, own) == 0) b.box(b.top(below_top));
-    else types.push_back(own);
+    if (std::erase(types, own) == 0)
+      b.box(b.top(below_top));
+    else
+      types.push_back(own);
   }
   split(b, static_cast<int>(types.size()), last, [&](int arm) {
     Value* subject = b.top(below_top);

@@ -56,7 +56,8 @@ class Merger {
     block_ = b_.graph.make_block();
     Path joined{block_, std::vector<Slot>(groups.size()), paths_[0].pushed};
     for (size_t slot = 0; slot < groups.size(); slot++) {
-      bool stored = std::ranges::all_of(paths_, [&](auto& path) { return path.slots[slot].stored; });
+      bool stored =
+          std::ranges::all_of(paths_, [&](auto& path) { return path.slots[slot].stored; });
       Value* value = result(groups[slot]);
       joined.slots[slot] = {value, value->kept || (stored && !value->lazy && !slot_changes(slot))};
     }
@@ -73,8 +74,9 @@ class Merger {
   bool slot_changes(size_t slot) const {
     const Activation& frame = *b_.frame;
     bool consumers = frame.fusion && slot < frame.base && slot + Fusion::kValues >= frame.base;
-    return hopeless() || (loop_ && consumers) || (loop_ && slot >= frame.local(0) && slot < frame.stack() &&
-                          loop_->assigns[slot - frame.local(0)]);
+    return hopeless() || (loop_ && consumers) ||
+           (loop_ && slot >= frame.local(0) && slot < frame.stack() &&
+            loop_->assigns[slot - frame.local(0)]);
   }
 
   template <class Action>
@@ -92,7 +94,8 @@ class Merger {
   }
 
   void align_frames() {
-    int pushed = hopeless() ? b_.frame->depth + 1 : std::ranges::max(paths_, {}, &Path::pushed).pushed;
+    int pushed =
+        hopeless() ? b_.frame->depth + 1 : std::ranges::max(paths_, {}, &Path::pushed).pushed;
     for (size_t i = 0; i < paths_.size(); i++) on(i, [&] { b_.push_frames(pushed); });
     if (b_.request.kind != Request::Kind::InFrame) return;
     for (int local = 0; local < b_.request.unit.bytecode.locals; local++) {
@@ -113,13 +116,15 @@ class Merger {
   }
 
   Group* visit(std::span<Value*> given, bool changes) {
-    for (size_t i = real_; i < given.size(); i++) changes |= !given[i]->unchanged && !given[i]->shape;
+    for (size_t i = real_; i < given.size(); i++)
+      changes |= !given[i]->unchanged && !given[i]->shape;
     if (Group* known = find(given, changes)) return known;
     auto* group = b_.arena.make<Group>(Group{b_.arena.copy<Value*>(given), changes});
     std::span<Value*> members = group->members;
     for (size_t i = 0; i < members.size(); i++) {
       bool shared = members[i]->stamp == stamp_;
-      if ((shared && members[i]->is_unmade()) || (hopeless() && !members[i]->kept)) make(i, members[i]);
+      if ((shared && members[i]->is_unmade()) || (hopeless() && !members[i]->kept))
+        make(i, members[i]);
       if (i == 0) {
         group->next = shared ? static_cast<Group*>(members[0]->note) : nullptr;
         members[0]->note = group;
@@ -155,7 +160,8 @@ class Merger {
       // Making one field's object may have made a member that shares it.
       if (!std::ranges::all_of(group->members, &Value::shape)) return;
       for (size_t i = 0; i < members.size(); i++) members[i] = group->members[i]->fields[field];
-      group->fields[field] = visit(members, loop_ && (group->changes || field_changes(first, field)));
+      group->fields[field] =
+          visit(members, loop_ && (group->changes || field_changes(first, field)));
     }
   }
 
@@ -196,7 +202,8 @@ class Merger {
   // An iterator's position moves one way. The back edge checks that, as it does every guess.
   void guess_ranges(Value* iterator, const Group* group) {
     size_t field = iterator->is(Kind::RangeIterator) ? 0 : 1;
-    bool counts = field == 0 || iterator->is(Kind::SequenceIterator) || iterator->is(Kind::Enumerate);
+    bool counts =
+        field == 0 || iterator->is(Kind::SequenceIterator) || iterator->is(Kind::Enumerate);
     if (!loop_ || !counts || group->changes || b_.lessons.attempt >= kHopefulAttempts / 2) return;
     Instr* position = iterator->fields[field]->raw;
     if (!position || position->block != block_) return;
@@ -229,7 +236,9 @@ class Merger {
     value->raw = rep == Rep::None ? nullptr : phi(group, rep, [&](const Value* member) {
       return numbers || !member->has_object() ? member->raw : b_.graph.constant(rep, 0);
     });
-    if (value->type == &PyBool_Type && value->raw) value->raw->range = {0, 1};
+    if (value->type == &PyBool_Type && value->raw && value->raw->block == block_) {
+      value->raw->range = {0, 1};
+    }
     auto boxless = [&](const Value* member) {
       return !member->object || (numbers && !member->has_identity());
     };

@@ -14,8 +14,8 @@ constexpr int64_t kExactInFloat = int64_t{1} << 53;
 // These give NaN for every case in which Python does more than the C library.
 double float_power(double base, double exponent) {
   double result = std::pow(base, exponent);
-  bool ordinary = std::isfinite(base) && std::isfinite(exponent) &&
-                  (std::abs(result) >= DBL_MIN || base == 0);
+  bool ordinary =
+      std::isfinite(base) && std::isfinite(exponent) && (std::abs(result) >= DBL_MIN || base == 0);
   return ordinary ? result : NAN;
 }
 
@@ -45,7 +45,8 @@ int64_t int_power(int64_t base, int64_t exponent) {
 }
 
 const ir::Helper kFloatPower = helper<float_power>({.name = "float_power", .traits = ir::kValue});
-const ir::Helper kFloatModulo = helper<float_modulo>({.name = "float_modulo", .traits = ir::kValue});
+const ir::Helper kFloatModulo =
+    helper<float_modulo>({.name = "float_modulo", .traits = ir::kValue});
 const ir::Helper kFloatFloorDivide =
     helper<float_floor_divide>({.name = "float_floor_divide", .traits = ir::kValue});
 const ir::Helper kIntPower = helper<int_power>({.name = "int_power", .traits = ir::kValue});
@@ -164,7 +165,8 @@ Instr* guard_finite(Builder& b, Instr* value) {
 }
 
 Instr* index_operand(Builder& b, Value* value, int operand) {
-  bool usable = is_integral(operand < 0 ? value->type : b.type_of(value, operand)) && fits(b, value);
+  bool usable =
+      is_integral(operand < 0 ? value->type : b.type_of(value, operand)) && fits(b, value);
   return usable ? b.raw_int(value) : nullptr;
 }
 

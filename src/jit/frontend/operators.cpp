@@ -18,8 +18,8 @@ const ir::Helper kIndexOf = helper<cpython::index_of>(
     {.name = "index_of", .traits = ir::kValue, .heap = heap::kListItems | heap::kListShape});
 
 // In the order of cpython::Operator and of the rich comparisons.
-constexpr std::string_view kOperatorNames[] = {"add", "and", "floordiv", "lshift", "matmul",
-                                               "mul", "mod", "or",       "pow",    "rshift",
+constexpr std::string_view kOperatorNames[] = {"add", "and",     "floordiv", "lshift", "matmul",
+                                               "mul", "mod",     "or",       "pow",    "rshift",
                                                "sub", "truediv", "xor"};
 constexpr std::string_view kComparisonNames[] = {"lt", "le", "eq", "ne", "gt", "ge"};
 constexpr Cond kComparisons[] = {Cond::Lt, Cond::Le, Cond::Eq, Cond::Ne, Cond::Gt, Cond::Ge};
@@ -55,8 +55,8 @@ bool invoke_operator(Builder& b, Value* left, Value* right) {
            invoke_special(b, special_name("r", name).get(), {right, left}, Continuation::Operator);
   }
   if (!left_goes_first(b, left, right)) return false;
-  bool in_place = b.at().arg >= cpython::kOperatorCount &&
-                  !lacks(b, left->type, special_name("i", name).get());
+  bool in_place =
+      b.at().arg >= cpython::kOperatorCount && !lacks(b, left->type, special_name("i", name).get());
   return invoke_special(b, special_name(in_place ? "i" : "", name).get(), {left, right},
                         Continuation::Operator);
 }
@@ -65,8 +65,8 @@ bool invoke_operator(Builder& b, Value* left, Value* right) {
 Value* operate_quietly(Builder& b, Operator op, PyTypeObject* left, PyTypeObject* right) {
   bool in_place = b.at().arg >= cpython::kOperatorCount;
   bool immutable = left == &PyTuple_Type || left == &PyUnicode_Type || left == &PyBytes_Type;
-  bool joins = (op == Operator::Add && left == right) ||
-               (op == Operator::Multiply && is_integral(right));
+  bool joins =
+      (op == Operator::Add && left == right) || (op == Operator::Multiply && is_integral(right));
   if (joins && (immutable || (left == &PyList_Type && !in_place))) return b.quietly(left);
   bool linear = op == Operator::Add || op == Operator::Subtract || op == Operator::And ||
                 op == Operator::Or || op == Operator::Xor || op == Operator::LeftShift ||
@@ -76,7 +76,8 @@ Value* operate_quietly(Builder& b, Operator op, PyTypeObject* left, PyTypeObject
                 op == Operator::TrueDivide;
   auto numeric = [](PyTypeObject* type) { return type == &PyComplex_Type || is_real(type); };
   bool complex = left == &PyComplex_Type || right == &PyComplex_Type;
-  return simple && complex && numeric(left) && numeric(right) ? b.quietly(&PyComplex_Type) : nullptr;
+  return simple && complex && numeric(left) && numeric(right) ? b.quietly(&PyComplex_Type)
+                                                              : nullptr;
 }
 
 bool compares_by_identity(Builder& b, PyTypeObject* type) {
@@ -122,7 +123,8 @@ Instr* compare_values(Builder& b, Cond cond, Value* left, Value* right);
 // As containers compare their items: an object equals itself, even a NaN.
 Instr* equal_as_items(Builder& b, Value* left, Value* right) {
   if (left == right) return b.integer(1);
-  bool exact = left->type && right->type && left->type != &PyFloat_Type && !is_user_class(left->type);
+  bool exact =
+      left->type && right->type && left->type != &PyFloat_Type && !is_user_class(left->type);
   Instr* outcome = exact ? compare_values(b, Cond::Eq, left, right) : nullptr;
   return outcome ? outcome : equal_plainly(b, left, right);
 }
@@ -200,9 +202,11 @@ bool lower_binary(Builder& b) {
   auto op = static_cast<Operator>(b.at().arg % cpython::kOperatorCount);
   PyTypeObject* first = b.type_of(left, 0);
   PyTypeObject* second = b.type_of(right, 1);
-  if (is_real(first) && is_real(second) && give(b, operate_on_numbers(b, op, left, right))) return true;
+  if (is_real(first) && is_real(second) && give(b, operate_on_numbers(b, op, left, right)))
+    return true;
   if (b.site().trouble && !is_real(first)) return false;
-  if (op == Operator::Add && first == &PyUnicode_Type && second == first) return lower_concatenation(b);
+  if (op == Operator::Add && first == &PyUnicode_Type && second == first)
+    return lower_concatenation(b);
   return give(b, operate_quietly(b, op, first, second)) || invoke_operator(b, left, right);
 }
 

@@ -31,12 +31,18 @@ struct Element {
 };
 // By an array's type code. Unsigned words are taken only while their top bit is clear.
 constexpr Element kElements[] = {
-    {'B', Rep::Int, Width::U8, 0, UINT8_MAX},   {'b', Rep::Int, Width::I8, INT8_MIN, INT8_MAX},
-    {'H', Rep::Int, Width::U16, 0, UINT16_MAX}, {'h', Rep::Int, Width::I16, INT16_MIN, INT16_MAX},
-    {'I', Rep::Int, Width::U32, 0, UINT32_MAX}, {'i', Rep::Int, Width::I32, INT32_MIN, INT32_MAX},
-    {'L', Rep::Int, Width::Word, 0},            {'l', Rep::Int, Width::Word},
-    {'Q', Rep::Int, Width::Word, 0},            {'q', Rep::Int, Width::Word},
-    {'f', Rep::Float, Width::F32},              {'d', Rep::Float, Width::Word},
+    {'B', Rep::Int, Width::U8, 0, UINT8_MAX},
+    {'b', Rep::Int, Width::I8, INT8_MIN, INT8_MAX},
+    {'H', Rep::Int, Width::U16, 0, UINT16_MAX},
+    {'h', Rep::Int, Width::I16, INT16_MIN, INT16_MAX},
+    {'I', Rep::Int, Width::U32, 0, UINT32_MAX},
+    {'i', Rep::Int, Width::I32, INT32_MIN, INT32_MAX},
+    {'L', Rep::Int, Width::Word, 0},
+    {'l', Rep::Int, Width::Word},
+    {'Q', Rep::Int, Width::Word, 0},
+    {'q', Rep::Int, Width::Word},
+    {'f', Rep::Float, Width::F32},
+    {'d', Rep::Float, Width::Word},
 };
 
 const Element* element_of(const Builder& b, PyTypeObject* type) {
@@ -56,7 +62,8 @@ Address element_address(Builder& b, Value* buffer, const Element& element, Instr
             b.integer(element.code), Reason::Type);
   }
   int data = array ? layout.array_items : layout.bytearray_data;
-  return {b.load(Rep::Int, {object, data, heap::kListShape}), 0, heap::kBuffers, index, element.width};
+  return {b.load(Rep::Int, {object, data, heap::kListShape}), 0, heap::kBuffers, index,
+          element.width};
 }
 
 Instr* checked_index(Builder& b, Value* sequence, Instr* index) {
@@ -131,10 +138,10 @@ bool store_slice(Builder& b, Value* list, std::optional<Bounds> bounds) {
 
 // A subclass of tuple that leaves this method alone, as a named tuple does.
 bool acts_as_tuple(Builder& b, PyTypeObject* type, PyObject* method) {
-  return type == &PyTuple_Type ||
-         (type && PyType_HasFeature(type, Py_TPFLAGS_TUPLE_SUBCLASS) &&
-          cpython::lookup_in_class(type, method) == cpython::lookup_in_class(&PyTuple_Type, method) &&
-          b.depend_on_lookup(type, method));
+  return type == &PyTuple_Type || (type && PyType_HasFeature(type, Py_TPFLAGS_TUPLE_SUBCLASS) &&
+                                   cpython::lookup_in_class(type, method) ==
+                                       cpython::lookup_in_class(&PyTuple_Type, method) &&
+                                   b.depend_on_lookup(type, method));
 }
 
 bool extend_virtual_list(Builder& b, Value* list, Values more) {
@@ -210,7 +217,9 @@ Instr* length_of(Builder& b, Value* container) {
   if (fixed && container->constant) return b.integer(PyObject_Length(container->constant));
   Address address{container->object, layout.size, fixed ? 0 : heap::kListShape};
   if (is_dict(type) || is_set(type) || cpython::is_deque_type(type)) {
-    address.offset = is_dict(type) ? layout.dict_size : is_set(type) ? layout.set_size : layout.size;
+    address.offset = is_dict(type)  ? layout.dict_size
+                     : is_set(type) ? layout.set_size
+                                    : layout.size;
     address.heap = heap::kTableShape;
   } else if (!fixed && type != &PyList_Type && type != &PyByteArray_Type &&
              !cpython::is_array_type(type)) {
@@ -230,7 +239,8 @@ Value* item_of(Builder& b, Value* sequence, Instr* index) {
   PyTypeObject* type = sequence->type;
   bool tuple = PyType_HasFeature(type, Py_TPFLAGS_TUPLE_SUBCLASS);
   if (index->is_const() && index->imm >= 0) {
-    if (sequence->shape && index->imm < std::ssize(sequence->fields)) return sequence->fields[index->imm];
+    if (sequence->shape && index->imm < std::ssize(sequence->fields))
+      return sequence->fields[index->imm];
     if (tuple && sequence->constant && index->imm < Py_SIZE(sequence->constant)) {
       return b.constant(PyTuple_GET_ITEM(sequence->constant, index->imm));
     }
@@ -301,7 +311,8 @@ bool lower_store_subscript(Builder& b) {
   if (is_dict(type)) return store_in_dict(b, container, key, value);
   const Element* element = type == &PyBytes_Type ? nullptr : element_of(b, type);
   if (type != &PyList_Type && !element) {
-    return invoke_special(b, KTJIT_NAME("__setitem__"), {container, key, value}, Continuation::Discard);
+    return invoke_special(b, KTJIT_NAME("__setitem__"), {container, key, value},
+                          Continuation::Discard);
   }
   if (key->type == &PySlice_Type) return store_slice(b, container, bounds_of_slice(b, key));
   Instr* index = index_operand(b, key, 2);

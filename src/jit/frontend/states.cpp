@@ -15,7 +15,8 @@ class Flattener {
 
   void add(Value* value, bool local = false) {
     if (value->kept) return entries_.push_back({Entry::Kind::Kept});
-    if (value->has_object()) return entries_.push_back({Entry::Kind::Object, local, 0, value->object});
+    if (value->has_object())
+      return entries_.push_back({Entry::Kind::Object, local, 0, value->object});
     if (value->type == &PyBool_Type) {
       return entries_.push_back({Entry::Kind::Bool, local, 0, value->raw});
     }
@@ -119,7 +120,8 @@ void Builder::stamp_reachable(Value* value, uint32_t stamp) {
 
 bool Builder::is_reachable(Value* value, size_t slot_count) {
   uint32_t stamp = new_stamp();
-  for (const Slot& slot : std::span(path.slots).first(slot_count)) stamp_reachable(slot.value, stamp);
+  for (const Slot& slot : std::span(path.slots).first(slot_count))
+    stamp_reachable(slot.value, stamp);
   return value->stamp == stamp;
 }
 
@@ -127,7 +129,8 @@ bool Builder::shares_virtual(Value* iterator, size_t slot_count) {
   return is_reachable(iterator, slot_count) ||
          std::ranges::any_of(iterator->fields, [&](Value* inner) {
            return inner->shape && !inner->type &&
-                  (shares_virtual(inner, slot_count) || std::ranges::count(iterator->fields, inner) > 1);
+                  (shares_virtual(inner, slot_count) ||
+                   std::ranges::count(iterator->fields, inner) > 1);
          });
 }
 

@@ -81,9 +81,12 @@ Instr* probe(Builder& b, Value* table, Value* key) {
   return entry;
 }
 
-Value* value_at(Builder& b, Instr* entry) { return b.object(b.load(Rep::Object, {entry, 0, kValues})); }
+Value* value_at(Builder& b, Instr* entry) {
+  return b.object(b.load(Rep::Object, {entry, 0, kValues}));
+}
 
-// A missing key raises, or calls `__missing__`. Where that happens, it does so in an arm of its own.
+// A missing key raises, or calls `__missing__`. Where that happens, it does so in an arm of its
+// own.
 bool load_from_dict(Builder& b, Value* dict, Value* key) {
   if (!can_probe(b)) return false;
   Instr* entry = probe(b, dict, key);

@@ -18,10 +18,11 @@ const ir::Helper kBuildContainer =
                             .array_from = 1});
 const ir::Helper kBoxUnsigned =
     helper<cpython::box_unsigned>({.name = "box_unsigned", .traits = ir::kOwned | ir::kRemovable});
-const ir::Helper kNewTuple = helper<cpython::new_tuple>({.name = "new_tuple",
-                                                         .traits = ir::kOwned | ir::kRemovable | ir::kKeeps,
-                                                         .takes = ir::Helper::kAllOperands,
-                                                         .array_from = 0});
+const ir::Helper kNewTuple =
+    helper<cpython::new_tuple>({.name = "new_tuple",
+                                .traits = ir::kOwned | ir::kRemovable | ir::kKeeps,
+                                .takes = ir::Helper::kAllOperands,
+                                .array_from = 0});
 
 bool is_numeric(const PyTypeObject* type) { return type == &PyLong_Type || type == &PyFloat_Type; }
 
@@ -205,7 +206,8 @@ Instr* Builder::raw_float(Value* value) {
 PyTypeObject* Builder::expected_type(const Value* value, int operand) {
   if (value->type || value->shape || value->constant) return value->type;
   const ktree::TypeSet& types = seen(operand);
-  ktree::ClassNode* node = types.count == 1 && !types.open ? tree.class_node(types.items[0]) : nullptr;
+  ktree::ClassNode* node =
+      types.count == 1 && !types.open ? tree.class_node(types.items[0]) : nullptr;
   return node && node->keeps_instances.holds() && site().trouble < 2 ? node->type : nullptr;
 }
 
@@ -222,7 +224,8 @@ void Builder::guard_type(Value* value, PyTypeObject* type) {
   if (value->type || value->shape) return exit(Reason::Type);
   if (value->lazy && type == (value->raw->rep == Rep::Float ? &PyFloat_Type : &PyLong_Type)) {
     Op unbox = type == &PyFloat_Type ? Op::LazyFloat : Op::UnboxInt;
-    value->raw = exiting(graph.make(unbox, value->raw->rep, {value->object, value->raw}), Reason::Type);
+    value->raw =
+        exiting(graph.make(unbox, value->raw->rep, {value->object, value->raw}), Reason::Type);
   } else {
     Instr* guard = graph.make(Op::GuardType, Rep::None, {box(value)});
     guard->imm = reinterpret_cast<int64_t>(type);

@@ -183,7 +183,8 @@ Value* replace(Builder& b, const Address& address, Instr* old, Value* value, int
   }
   bool immortal = trusted && b.site().has(jit::kOldFilled) && !b.site().has(jit::kOldMortal) &&
                   (value->type == &PyBool_Type || value->constant);
-  if (immortal) b.guard(Cond::Lt, b.load(Rep::Int, {old, 0, 0, nullptr, ir::Width::I32}), b.integer(0));
+  if (immortal)
+    b.guard(Cond::Lt, b.load(Rep::Int, {old, 0, 0, nullptr, ir::Width::I32}), b.integer(0));
   b.store(address, b.box(value));
   if (immortal) return nullptr;
   b.emit(Op::Adopt, Rep::None, {old});

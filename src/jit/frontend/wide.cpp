@@ -1,6 +1,6 @@
 // Hashes and random generators pass 64 bits only to be cut down again: `(h * P) & MASK`,
-// `a * b % m`. Such a result is kept as a virtual object, the operation and its operands, and a mask
-// then takes its low bits from wrapping arithmetic. A masked value that needs all 64 bits is a
+// `a * b % m`. Such a result is kept as a virtual object, the operation and its operands, and a
+// mask then takes its low bits from wrapping arithmetic. A masked value that needs all 64 bits is a
 // virtual object too, whose field holds those bits.
 #include "cpython/memory.h"
 #include "jit/frontend/lowering.h"
@@ -118,10 +118,9 @@ Value* remainder(Builder& b, Value* left, Value* right) {
     return b.number(b.arithmetic(Op::And, low_bits(b, left), b.integer(right->raw->imm - 1)));
   }
   // Two unsigned words could overflow even 128 signed bits.
-  bool multiplies = is_operation(product, Operator::Multiply) &&
-                    std::ranges::all_of(product->fields, is_word) &&
-                    !std::ranges::all_of(product->fields, &Value::shape) &&
-                    (!sum || is_word(sum->fields[1]));
+  bool multiplies =
+      is_operation(product, Operator::Multiply) && std::ranges::all_of(product->fields, is_word) &&
+      !std::ranges::all_of(product->fields, &Value::shape) && (!sum || is_word(sum->fields[1]));
   if (!multiplies && !guard_unsigned(b, left)) return nullptr;
   Instr* modulus = b.raw_int(right);
   b.guard_within(modulus, 1, INT64_MAX);
@@ -152,7 +151,8 @@ bool is_cut_down_soon(const Builder& b) {
   auto rest = std::span(b.frame->unit.bytecode.instructions).subspan(b.frame->index + 1);
   for (const Instruction& at : rest.first(std::min<size_t>(rest.size(), kHorizon))) {
     auto op = static_cast<Operator>(at.arg % cpython::kOperatorCount);
-    if (at.opcode == Opcode::Binary && (op == Operator::And || op == Operator::Remainder)) return true;
+    if (at.opcode == Opcode::Binary && (op == Operator::And || op == Operator::Remainder))
+      return true;
     if (at.target >= 0) break;
   }
   return false;
@@ -170,13 +170,16 @@ Value* combine_words(Builder& b, Operator op, Value* left, Value* right) {
 
 }  // namespace
 
-bool is_wide(const Value* value) { return value->is(Kind::Unsigned) || value->is(Kind::Arithmetic); }
+bool is_wide(const Value* value) {
+  return value->is(Kind::Unsigned) || value->is(Kind::Arithmetic);
+}
 
 Value* operate_on_wide(Builder& b, Operator op, Value* left, Value* right) {
   if (!is_whole(left) || !is_whole(right)) return nullptr;
   // The remainder of an int that has an object may be that very object.
   if (op == Operator::Remainder) {
-    bool could_be_same = left->object && !(right->raw && right->raw->range.high < 1 << cpython::kDigitBits);
+    bool could_be_same =
+        left->object && !(right->raw && right->raw->range.high < 1 << cpython::kDigitBits);
     return could_be_same ? nullptr : remainder(b, left, right);
   }
   if (op == Operator::RightShift) return shift_right(b, left, right);
@@ -204,7 +207,9 @@ Value* operate_on_wide(Builder& b, Operator op, Value* left, Value* right) {
     right = b.number(count);
   }
   auto word = [&](Value* leaf) {
-    return leaf->shape ? leaf : leaf->raw ? b.number(leaf->raw) : from_unsigned(b, low_bits(b, leaf));
+    return leaf->shape ? leaf
+           : leaf->raw ? b.number(leaf->raw)
+                       : from_unsigned(b, low_bits(b, leaf));
   };
   Value* operands[] = {word(left), word(right)};
   return b.virtual_object({Kind::Arithmetic, &PyLong_Type, {static_cast<int16_t>(op)}}, operands);

@@ -136,7 +136,10 @@ Instr* fold_floats(Graph& graph, Instr* instr) {
   if (left->is_const() && std::isfinite(left->number()) && std::isfinite(b) && b != 0) {
     double a = left->number();
     Op op = instr->op;
-    return constant(op == Op::FAdd ? a + b : op == Op::FSub ? a - b : op == Op::FMul ? a * b : a / b);
+    return constant(op == Op::FAdd   ? a + b
+                    : op == Op::FSub ? a - b
+                    : op == Op::FMul ? a * b
+                                     : a / b);
   }
   // The reciprocal of a power of two is exact, so the product rounds as the quotient does.
   int exponent = 0;
@@ -208,7 +211,8 @@ std::optional<bool> decide(Cond cond, const Instr* left, const Instr* right) {
     }
     case Cond::Gt: return decide(Cond::Lt, right, left);
     case Cond::Ge: return decide(Cond::Le, right, left);
-    case Cond::Below: return a.low >= 0 && b.low >= 0 ? decide(Cond::Lt, left, right) : std::nullopt;
+    case Cond::Below:
+      return a.low >= 0 && b.low >= 0 ? decide(Cond::Lt, left, right) : std::nullopt;
     case Cond::Lt:
       if (a.high < b.low) return true;
       return a.low >= b.high ? std::optional(false) : std::nullopt;
@@ -221,8 +225,8 @@ std::optional<bool> decide(Cond cond, const Instr* left, const Instr* right) {
 
 void absorb_comparison(Instr* instr) {
   const Instr* test = instr->inputs[0];
-  bool tests_zero = (instr->cond == Cond::Ne || instr->cond == Cond::Eq) &&
-                    instr->inputs[1]->is_const(0);
+  bool tests_zero =
+      (instr->cond == Cond::Ne || instr->cond == Cond::Eq) && instr->inputs[1]->is_const(0);
   if (test->op != Op::Compare || !tests_zero) return;
   if ((instr->cond == Cond::Eq) != test->has(kNegated)) {
     if (instr->op == Op::Guard) {

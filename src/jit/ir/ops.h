@@ -155,8 +155,9 @@ enum class Reason : uint8_t {
   Service,   // a signal, the collector, another thread or a full stack
   Finished,  // the rest is the interpreter's by design
 };
-inline constexpr std::string_view kReasonNames[] = {
-    "type", "case", "stale", "unseen", "loud", "frame", "escape", "result", "callee", "service", "finished"};
+inline constexpr std::string_view kReasonNames[] = {"type",   "case",    "stale",   "unseen",
+                                                    "loud",   "frame",   "escape",  "result",
+                                                    "callee", "service", "finished"};
 
 // A set of memory regions. Accesses whose sets are disjoint cannot alias. An access with the empty
 // set reads what never changes, and an escape writes every region.
@@ -173,7 +174,8 @@ constexpr Heap kDictValues = 1 << 6;
 constexpr Heap kCells = 1 << 7;
 constexpr Heap kIterators = 1 << 8;
 constexpr Heap kFieldOrder = 1 << 9;
-constexpr Heap field(int offset) { return Heap{1} << (10 + (offset / 8) % 30); }
+constexpr Heap kIterated = 1 << 10;  // the sequence that an iterator holds
+constexpr Heap field(int offset) { return Heap{1} << (11 + (offset / 8) % 29); }
 constexpr Heap global(int64_t index) { return Heap{1} << (40 + index % 24); }
 constexpr Heap kGlobals = kAll << 40;
 }  // namespace heap

@@ -13,16 +13,16 @@ struct Instr;
 struct Entry {
   enum class Kind : uint8_t {
     Object,
-    Int,      // a raw number; a child is the box of a lazy number
-    Float,    //
-    Bool,     //
+    Int,        // a raw number; a child is the box of a lazy number
+    Float,      //
+    Bool,       //
     CachedInt,  //
-    Virtual,  // `value` is the address of a shape, and the children are its fields
-    Alias,    // the same object as an earlier one: `count` numbers the Ints, Floats and Virtuals
-    Kept,     // a local that is still in its frame
+    Virtual,    // `value` is the address of a shape, and the children are its fields
+    Alias,      // the same object as an earlier one: `count` numbers the Ints, Floats and Virtuals
+    Kept,       // a local that is still in its frame
   };
-  static constexpr std::string_view kKindNames[] = {"object",  "int",   "float", "bool", "cached",
-                                                    "virtual", "alias", "kept"};
+  static constexpr std::string_view kKindNames[] = {"object", "int",     "float", "bool",
+                                                    "cached", "virtual", "alias", "kept"};
   Kind kind = Kind::Object;
   bool local = false;  // fills the slot of a local variable
   uint32_t count = 0;
@@ -55,9 +55,9 @@ struct State {
   static constexpr std::string_view kModeNames[] = {"run", "return", "raise"};
 
   Mode mode = Mode::Run;
-  bool synced = false;  // all frames are pushed, and hold their locals
+  bool synced = false;   // all frames are pushed, and hold their locals
   bool rewinds = false;  // it lies before the site, whose work is to be done again
-  uint8_t pushed = 0;   // how many frames, from the outermost, are pushed
+  uint8_t pushed = 0;    // how many frames, from the outermost, are pushed
   int32_t next = 0;
   uint32_t doomed = 0;
   FrameState site;               // what to blame for an exit

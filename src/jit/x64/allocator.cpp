@@ -80,7 +80,8 @@ void Allocator::measure(ir::Graph& graph) {
     }
     for (const Block* successor : block->successors()) {
       for (const Instr* value : liveness_.live_in(successor)) extend(value);
-      for (const Instr* phi : successor->phis) extend(phi->inputs[successor->predecessor_index(block)]);
+      for (const Instr* phi : successor->phis)
+        extend(phi->inputs[successor->predecessor_index(block)]);
     }
     calls_before.push_back(calls_before.back() + std::ranges::any_of(block->instrs, is_call));
   }
@@ -208,7 +209,8 @@ void Allocator::move(int target, int source) {
     is_float(source) ? a.movaps(float_register(target), float_register(source))
                      : a.movq(float_register(target), gpq(source));
   } else {
-    is_float(source) ? a.movq(gpq(target), float_register(source)) : a.mov(gpq(target), gpq(source));
+    is_float(source) ? a.movq(gpq(target), float_register(source))
+                     : a.mov(gpq(target), gpq(source));
   }
 }
 
@@ -329,7 +331,8 @@ void Allocator::enter(Block* block, const Assignment& assignment) {
   liveness_.enter(block);
   for (int reg = 0; reg < kFirstSlot; reg++) {
     Instr* value = wanted.holder[reg];
-    if (value && liveness_.live_after(value, -1)) assign(reg, value, wanted.also_in_slot >> reg & 1);
+    if (value && liveness_.live_after(value, -1))
+      assign(reg, value, wanted.also_in_slot >> reg & 1);
   }
   block_ = block;
   index_ = 0;
@@ -389,7 +392,7 @@ std::vector<Allocator::Move> Allocator::moves_along(const Edge& edge, const Bloc
   std::vector<Move> moves;
   auto connect = [&](const Instr* target, const Instr* source) {
     int from_reg = needs_place(source) ? find_in(edge.assignment, source) : kNowhere;
-    int from = from_reg != kNowhere ? from_reg
+    int from = from_reg != kNowhere  ? from_reg
                : needs_place(source) ? values_[source->id].slot
                                      : place_of(source);
     int to_reg = find_in(wanted, target);

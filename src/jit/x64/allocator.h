@@ -1,5 +1,5 @@
-// The register allocator. It walks forward once, together with the emitter: a value takes a register
-// when it is made or needed, and gives it up to one that is needed sooner.
+// The register allocator. It walks forward once, together with the emitter: a value takes a
+// register when it is made or needed, and gives it up to one that is needed sooner.
 #pragma once
 
 #include <array>
@@ -38,7 +38,7 @@ class Allocator {
   };
   struct Move {
     int target;
-    int source;             // kNowhere for an immediate
+    int source;  // kNowhere for an immediate
     const ir::Instr* value;
   };
 

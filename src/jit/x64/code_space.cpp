@@ -17,7 +17,8 @@ namespace ktjit::x64 {
 namespace {
 
 alignas(CodeSpace::kPageSize) uint8_t region[CodeSpace::kCapacity];
-alignas(jit::Cell) uint8_t cells[CodeSpace::kCapacity / CodeSpace::kPageSize + 8][sizeof(jit::Cell)];
+alignas(
+    jit::Cell) uint8_t cells[CodeSpace::kCapacity / CodeSpace::kPageSize + 8][sizeof(jit::Cell)];
 
 }  // namespace
 
@@ -66,7 +67,8 @@ jit::Cell* CodeSpace::new_cell() {
 
 bool CodeSpace::reaches(const void* address) {
   constexpr intptr_t kReach = intptr_t{1} << 30;
-  return std::abs(reinterpret_cast<intptr_t>(address) - reinterpret_cast<intptr_t>(region)) < kReach;
+  return std::abs(reinterpret_cast<intptr_t>(address) - reinterpret_cast<intptr_t>(region)) <
+         kReach;
 }
 
 }  // namespace ktjit::x64

@@ -147,7 +147,8 @@ void Emitter::divide(Instr* instr) {
   a.mov(r11, d);
   if (positive && divisor->is_const() && divisor->imm > 1) {
     int bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(divisor->imm) - 1));
-    auto factor = static_cast<uint64_t>((static_cast<__uint128_t>(1) << (63 + bits)) / divisor->imm);
+    auto factor =
+        static_cast<uint64_t>((static_cast<__uint128_t>(1) << (63 + bits)) / divisor->imm);
     a.load_constant(r11, static_cast<int64_t>(factor + 1));
     a.mul(rdx, rax, r11);
     a.shr(rdx, bits - 1);

@@ -225,7 +225,8 @@ void Emitter::release(Instr* instr) {
   a.bind(done);
   Assembly::Cold cold(a, last);
   if (object != rax) a.mov(rax, object);
-  a.call(asmjit::imm(instr->op == Op::Drop ? stubs_.drop : stubs_.release[registers_.holds_floats()]));
+  a.call(
+      asmjit::imm(instr->op == Op::Drop ? stubs_.drop : stubs_.release[registers_.holds_floats()]));
   if (instr->op != Op::Release) {
     a.jmp(done);
     return;

@@ -33,8 +33,12 @@ extern int32_t forced_exit_countdown;
 struct Outcome {
   static constexpr uintptr_t kExited = 1;
   PyObject* value;
-  intptr_t instruction;  // where a generator has yielded or is about to return
+  intptr_t stop;  // of an in-frame version
 
+  jit::Leaving leaving() const {
+    return static_cast<jit::Leaving>(stop & ((1 << jit::kLeavingBits) - 1));
+  }
+  intptr_t instruction() const { return stop >> jit::kLeavingBits; }
   bool exited() const { return reinterpret_cast<uintptr_t>(value) == kExited; }
 };
 
