@@ -1,5 +1,6 @@
 """Versions for each call site, inlining, argument binding and frames on demand."""
 
+import ctypes
 import functools
 import sys
 from itertools import product
@@ -179,7 +180,10 @@ INLINED = {
     "1 if Box(a) else 0": "Box.__bool__",
     "-Box(a)": "Box.__neg__",
     "Box(1)(a, y=a)": "Box.__call__",
-    "with Box(a) as x: return 1 / x": "Box.__enter__",
+    # In 3.13 one instruction finds and calls `__enter__`, and it has only a generic form.
+    "with Box(a) as x: return 1 / x": "Box.__enter__"
+    if sys.version_info >= (3, 14)
+    else "Box.__init__",
     "type(Careless(a))": "Careless.__init__",
     "(lambda x, y=a: x + y + a)(1)": "f.<locals>.<lambda>",
 }
@@ -315,3 +319,24 @@ def test_an_operator_is_not_taken_for_a_call_of_what_lies_below_it():
     result = run()
     assert_compiled(Left.__and__)
     return result
+
+
+@compared
+def test_an_entry_that_c_code_replaces_is_called():
+    def callee(n):
+        return n + 1
+
+    def caller(n, halfway):
+        results = set()
+        for i in range(n):
+            results.add(callee(10))
+            halfway(i)
+        return sorted(results, key=str)
+
+    entry_type = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 4)
+    entry = entry_type(lambda *_: "replaced")
+    replace = ctypes.PYFUNCTYPE(None, ctypes.py_object, entry_type)(
+        ("PyFunction_SetVectorcall", ctypes.pythonapi)
+    )
+    warm(caller, 10, id)
+    return caller(HOT, lambda i: i == HOT // 2 and replace(callee, entry))

@@ -13,7 +13,6 @@ namespace ktjit::cpython {
 namespace {
 
 FunctionCall function_call = call_interpreted;
-vectorcallfunc compiled_entry = nullptr;
 
 std::span<PyObject*> items_of(PyObject* tuple) {
   if (!tuple) return {};
@@ -210,13 +209,13 @@ PyObject* call_bound(PyThreadState* thread, PyObject* function, PyObject** param
 
 void route_calls(FunctionCall call, vectorcallfunc entry) {
   function_call = call;
-  compiled_entry = entry;
+  found.own_vectorcall = entry;
 }
 
 bool is_ordinary_function(PyObject* object) {
   if (!PyFunction_Check(object) || *static_cast<void**>(found.eval_hook)) return false;
   vectorcallfunc entry = as<PyFunctionObject>(object)->vectorcall;
-  return entry == found.stock_vectorcall || entry == compiled_entry;
+  return entry == found.stock_vectorcall || entry == found.own_vectorcall;
 }
 
 PyObject* call_borrowing(const Instruction& instruction, PyObject** words) {

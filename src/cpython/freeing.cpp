@@ -172,8 +172,9 @@ PyTypeObject* quiet_base(PyObject* object) {
   if (type->tp_finalize || type->tp_del || Py_REFCNT(type) == 1 || has_weak_references(object)) {
     return nullptr;
   }
-  if (PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT) ? field_at(object, layout.values.dict) != 0
-                                                       : type->tp_dictoffset != 0) {
+  if (PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT)
+          ? field_at(object, layout.values.dict) != nullptr
+          : type->tp_dictoffset != 0) {
     return nullptr;
   }
   while (type->tp_dealloc == found.instance_dealloc) type = type->tp_base;

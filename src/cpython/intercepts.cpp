@@ -6,6 +6,7 @@
 #include "cpython/frame.h"
 #include "cpython/intercepts.h"
 #include "cpython/memory.h"
+#include "cpython/monitoring.h"
 
 namespace ktjit::cpython {
 namespace {
@@ -76,7 +77,13 @@ bool intercept_writes_to_locals() {
 
 constexpr auto before_events = [](PyObject* /*module*/, PyObject* const* args, Py_ssize_t count) {
   if (count < 2 || args[0] == PyLong_FromLong(PY_MONITORING_OPTIMIZER_ID)) return;
-  handlers.events_set(PyCode_Check(args[1]) ? as<PyCodeObject>(args[1]) : nullptr);
+  PyCodeObject* code = PyCode_Check(args[1]) ? as<PyCodeObject>(args[1]) : nullptr;
+  if (code) monitoring::keep_instruction_listeners(code);
+  handlers.events_set(code);
+};
+
+constexpr auto before_stepping = [](PyObject* frame, PyObject* /*value*/, void* /*closure*/) {
+  monitoring::keep_instruction_listeners(code_of(as<PyFrameObject>(frame)->f_frame));
 };
 
 template <int Id>
@@ -111,6 +118,7 @@ bool intercept(const Intercepts& given) {
   intercept_clearing_of_caches();
   bool complete = precede_setter<before_class>(&PyBaseObject_Type, "__class__") &&
                   precede_setter<before_bases>(&PyType_Type, "__bases__") &&
+                  precede_setter<before_stepping>(&PyFrame_Type, "f_trace_opcodes") &&
                   intercept_writes_to_locals() && intercept_events<0>("set_events") &&
                   intercept_events<1>("set_local_events");
   PyErr_Clear();

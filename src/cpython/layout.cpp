@@ -22,7 +22,7 @@ const Layout layout = {
     .function = {offsetof(PyFunctionObject, func_code), offsetof(PyFunctionObject, func_globals),
                  offsetof(PyFunctionObject, func_builtins),
                  offsetof(PyFunctionObject, func_defaults),
-                 offsetof(PyFunctionObject, func_closure)},
+                 offsetof(PyFunctionObject, func_closure), offsetof(PyFunctionObject, vectorcall)},
     .values = {offsetof(PyDictValues, capacity), offsetof(PyDictValues, size),
                offsetof(PyDictValues, valid), offsetof(PyDictValues, values),
                static_cast<int>(MANAGED_DICT_OFFSET), offsetof(PyDictKeysObject, dk_nentries)},

@@ -19,7 +19,7 @@ struct Layout {
     int frame_size, instructions;
   } code;
   struct {
-    int code, globals, builtins, defaults, closure;
+    int code, globals, builtins, defaults, closure, entry;
   } function;
   struct {
     int capacity, size, valid, items, dict, key_count;
@@ -52,6 +52,7 @@ struct Discoveries {
   void* eval_hook = nullptr;            // the word that is non-null while a PEP 523 hook is set
   int64_t* total_references = nullptr;  // in a debug build
   vectorcallfunc stock_vectorcall = nullptr;
+  vectorcallfunc own_vectorcall = nullptr;
   destructor instance_dealloc = nullptr;
   PyTypeObject* ascii_iterator = nullptr;
   // The collector's youngest generation, or null if it was not recognized.

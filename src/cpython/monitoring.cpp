@@ -119,6 +119,15 @@ void record(PyCodeObject* code, bool on) {
   shielded([=] { Ref(PyObject_CallFunction(set_local_events, "iOi", kTool, code, events)); });
 }
 
+void keep_instruction_listeners(PyCodeObject* code) {
+  _PyCoMonitoringData* data = code->_co_monitoring;
+  if (!data || data->per_instruction_tools) return;
+  auto* table = static_cast<uint8_t*>(PyMem_Malloc(Py_SIZE(code)));
+  if (!table) return;
+  std::fill_n(table, Py_SIZE(code), data->active_monitors.tools[PY_MONITORING_EVENT_INSTRUCTION]);
+  data->per_instruction_tools = table;
+}
+
 PyObject* disable() { return Py_NewRef(disable_marker); }
 
 uintptr_t idle_breaker(PyThreadState* thread) {

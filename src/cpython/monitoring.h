@@ -18,6 +18,9 @@ bool attach(const Callbacks& callbacks);
 void listen(bool on);
 // Turns the instruction events of one code object on or off.
 void record(PyCodeObject* code, bool on);
+// When a second tool first shares an event, CPython starts a table of who listens to each
+// instruction, and starts it empty. ktjit is that second tool, so it makes the table in time.
+void keep_instruction_listeners(PyCodeObject* code);
 PyObject* disable();
 
 // The value of the thread's eval breaker while it has nothing to do. It changes whenever any tool

@@ -19,7 +19,7 @@ class List {
     if (!item || (list_ && PyList_Append(list_.get(), item) < 0)) list_ = {};
   }
   void add(std::string_view text) {
-    add(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+    add(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
   }
   PyObject* release() { return list_.release(); }
 

@@ -160,7 +160,8 @@ void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, b
   if (!learned) site.changed = ++engine->clock;
   if (engine->settings.log) {
     dprintf(STDERR_FILENO, "ktjit: hot exit (%s) in %s at line %d, instruction %d, trouble %d\n",
-            ir::kReasonNames[static_cast<int>(reason)].data(), code->body.label().c_str(),
+            std::string(ir::kReasonNames[static_cast<int>(reason)]).c_str(),
+            code->body.label().c_str(),
             PyCode_Addr2Line(code->code, 2 * code->bytecode.instructions[index].offset), index,
             site.trouble);
   }

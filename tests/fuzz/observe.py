@@ -41,11 +41,15 @@ def observe(blob: bytes, ktjit, check_balance: bool) -> Observation:
 
 
 def _measured_run(blob: bytes, ktjit) -> tuple[bytes, int]:
-    sys._clear_internal_caches()
-    blocks = sys.getallocatedblocks()
+    blocks = _blocks_in_use()
     packed = marshal.dumps(_run(blob, ktjit))
+    return packed, _blocks_in_use() - blocks
+
+
+def _blocks_in_use() -> int:
     sys._clear_internal_caches()
-    return packed, sys.getallocatedblocks() - blocks
+    gc.collect()  # This empties the free lists.
+    return sys.getallocatedblocks()
 
 
 def _run(blob: bytes, ktjit) -> tuple[list[str], list[str], int]:

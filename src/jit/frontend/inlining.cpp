@@ -203,6 +203,16 @@ void call_loudly(Builder& b, Invocation& call, Values parameters) {
   b.resume(instr, b.frame->index + 1, true);
 }
 
+// C code can give a function another entry, and no watcher hears of it.
+void guard_entry(Builder& b, Value* function) {
+  Instr* entry = b.load(Rep::Int, {b.box(function), layout.function.entry, heap::kWorld});
+  auto is = [&](vectorcallfunc known) {
+    return b.compare(Cond::Eq, entry, b.address(reinterpret_cast<void*>(known)));
+  };
+  b.guard_that(b.arithmetic(Op::Or, is(found.stock_vectorcall), is(found.own_vectorcall)),
+               Reason::Type);
+}
+
 }  // namespace
 
 bool can_inline(Builder& b, const Unit& unit) {
@@ -237,6 +247,7 @@ bool invoke(Builder& b, Invocation& call) {
     b.guard(Cond::Eq, b.load(Rep::Int, {b.address(found.eval_hook), 0, heap::kWorld}), b.integer(0),
             Reason::Service);
   }
+  if (!call.function->shape) guard_entry(b, call.function);
   if (!b.alive()) return true;
   if (inlines) {
     guard_recursion(b);

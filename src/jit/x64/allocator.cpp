@@ -173,7 +173,7 @@ int Allocator::take_register(uint32_t candidates) {
 Mem Allocator::float_constant(int64_t bits) {
   constexpr size_t kRemembered = 16;
   auto recent = std::span(float_constants_).last(std::min(float_constants_.size(), kRemembered));
-  for (auto [known, label] : recent) {
+  for (const auto& [known, label] : recent) {
     if (known == bits) return qword_ptr(label);
   }
   Label label = float_constants_.emplace_back(bits, a.newLabel()).second;

@@ -46,7 +46,7 @@ std::optional<MachineCode> Emitter::run() {
   a.setOffset(end);
   Assembly::Installed code = a.install(target_.space);
   if (!code.start) return std::nullopt;
-  for (auto [exit, label] : resumes_) {
+  for (const auto& [exit, label] : resumes_) {
     exits_.exits[exit].resume = static_cast<uint32_t>(a.offset_of(label));
   }
   return MachineCode{code.pages, code.start, code.size};
@@ -79,7 +79,7 @@ void Emitter::arrive(Block* block) {
     }
   }
   if (block->is_loop_header()) a.align(asmjit::AlignMode::kCode, 16);
-  for (Label label : direct) a.bind(label);
+  for (const Label& label : direct) a.bind(label);
 }
 
 void Emitter::emit_block(Block* block) {

@@ -52,7 +52,7 @@ class StubWriter {
     define(stubs.pop_frame, &StubWriter::pop_frame);
     Assembly::Installed code = a.install(space);
     if (!code.start) return std::nullopt;
-    for (auto [field, label] : starts_) *field = code.start + a.offset_of(label);
+    for (const auto& [field, label] : starts_) *field = code.start + a.offset_of(label);
     stubs.enter = reinterpret_cast<decltype(stubs.enter)>(const_cast<void*>(enter));
     stubs.finish_exit = address(services_.finish_exit);
     return stubs;
