@@ -93,7 +93,7 @@ def test_a_path_that_has_become_usual_stays_in_compiled_code(_, source):
     function = define(source, globals())
     for _ in range(5):
         exercise(function, CASES[:2])
-    warm(function, 0)
+        warm(function, 0)
     before = sum(version["exits"] for version in ktjit.versions(function))
     exercise(function, CASES[:2])
     equal(sum(version["exits"] for version in ktjit.versions(function)), before)
