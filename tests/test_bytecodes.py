@@ -4,7 +4,7 @@ import contextlib
 import dis
 import sys
 
-from test_harness import checked, compared, define, equal, exercise, ktjit, warm
+from test_harness import HOT, checked, compared, define, equal, exercise, ktjit, warm
 
 
 class Point:
@@ -93,7 +93,9 @@ def test_a_path_that_has_become_usual_stays_in_compiled_code(_, source):
     function = define(source, globals())
     for _ in range(5):
         exercise(function, CASES[:2])
-        warm(function, 0)
+        # Only an exit that is taken in quick succession is worth more general code.
+        for _ in range(HOT):
+            warm(function, 0)
     before = sum(version["exits"] for version in ktjit.versions(function))
     exercise(function, CASES[:2])
     equal(sum(version["exits"] for version in ktjit.versions(function)), before)
