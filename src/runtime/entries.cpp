@@ -177,10 +177,10 @@ PyObject* enter_from_c(PyObject* function, PyObject* const* args, size_t flagged
   PyThreadState* thread = PyThreadState_GetUnchecked();
   Code* code = code_of_function(function);
   if (code) count_unheard_call(*code);
-  if (!code || !code->top.version || !engine->is_open(thread)) {
-    // Near the end of the C stack, the interpreter must get to make its calls without it.
-    if (!code || !code->is_unheard || !monitoring::has_work(thread)) engine->remove_entry(function);
-    return found.stock_vectorcall(function, args, flagged, names);
+  bool compiled = code && code->top.version && engine->is_open(thread);
+  // Near the end of the C stack, the interpreter must get to make its calls without it.
+  if (!compiled && (!code || !code->is_unheard || !monitoring::has_work(thread))) {
+    engine->remove_entry(function);
   }
   size_t positional = PyVectorcall_NARGS(flagged);
   size_t count = positional + (names ? PyTuple_GET_SIZE(names) : 0);
@@ -189,7 +189,7 @@ PyObject* enter_from_c(PyObject* function, PyObject* const* args, size_t flagged
   for (size_t i = 0; i < count; i++) *static_cast<PyObject* volatile*>(owned + i) = args[i];
   take_arguments(thread, function, args, count, names);
   Ref keep = Ref::borrow(function);
-  return bind(*code, function, owned, positional, names)
+  return compiled && bind(*code, function, owned, positional, names)
              ? run_call(thread, function, *code)
              : call_interpreted(thread, function, owned, positional, names);
 }

@@ -75,6 +75,8 @@ class Reader {
     size_t number = made_.size();
     made_.push_back(nullptr);
     PyObject* object = entry.kind == Kind::Virtual ? read_virtual(entry) : read_number(entry);
+    // A wide int or a range iterator uses up its fields, which a later alias may still name.
+    if (!PyObject_IS_GC(object)) held_.push_back(Ref::borrow(object));
     return made_[number] = object;
   }
 
@@ -97,6 +99,7 @@ class Reader {
   const jit::ExitTable& table_;
   const ExitEntry* next_;
   std::vector<PyObject*> made_;
+  std::vector<Ref> held_;
   int kept_ = 0;
 };
 
