@@ -89,6 +89,7 @@ struct Sequel {
   int next = 0;
   Value* result = nullptr;  // of the outermost function, which has returned
   const Activation* blame = nullptr;
+  bool synced = false;  // every frame is pushed, and holds its locals
 };
 
 class Builder {

@@ -114,8 +114,8 @@ void Builder::resume(Instr* result, int next, bool serves) {
   Instr* instr =
       result ? graph.make(Op::Resume, Rep::None, {result}) : graph.make(Op::Resume, Rep::None);
   if (serves) instr->flags = ir::kServes;
-  ir::State* after = state(next < 0 ? Mode::Raise : Mode::Run, {std::max(next, 0)});
-  after->synced = true;
+  ir::State* after =
+      state(next < 0 ? Mode::Raise : Mode::Run, {.next = std::max(next, 0), .synced = true});
   exiting(instr, Reason::Escape, after);
 }
 
@@ -159,9 +159,7 @@ void Builder::unwind() {
   for (; alive(); frame = frame->caller) {
     const Instruction& failed = at();
     if (failed.handler < 0 && !frame->caller && request.kind == Request::Kind::InFrame) {
-      ir::State* raising = state(Mode::Raise, {});
-      raising->synced = true;
-      exit(Reason::Finished, raising);
+      exit(Reason::Finished, state(Mode::Raise, {.synced = true}));
       break;
     }
     resume(nullptr, -1);

@@ -32,8 +32,7 @@ void lower_import_from(Builder& b) {
   b.resume(result, b.frame->index + 1);
   Path found = b.take_path();
   b.resume_path(std::move(missing));
-  ir::State* again = b.state(ir::State::Mode::Run, {b.frame->index});
-  again->synced = true;
+  ir::State* again = b.state(ir::State::Mode::Run, {.next = b.frame->index, .synced = true});
   b.exit(Reason::Finished, again);
   b.resume_path(std::move(found));
 }

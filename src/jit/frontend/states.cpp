@@ -39,6 +39,13 @@ class Flattener {
     if (value->lazy) entries_.push_back({Entry::Kind::Object, false, 0, value->object});
   }
 
+  // An exit skips such a local, so it must be one entry, and one that no alias counts.
+  void add_stored(Value* value) {
+    if (value->kept || value->has_object()) return add(value, true);
+    Instr* object = value->object ? value->object : b_.immortal(Py_None);
+    entries_.push_back({Entry::Kind::Object, true, 0, object});
+  }
+
  private:
   Builder& b_;
   std::vector<Entry>& entries_;
@@ -69,6 +76,7 @@ ir::State* Builder::state(ir::State::Mode mode, const Sequel& sequel, Values doo
   const Activation* blame = sequel.blame ? sequel.blame : frame;
   state->mode = mode;
   state->next = sequel.next;
+  state->synced = sequel.synced;
   state->pushed = static_cast<uint8_t>(path.pushed);
   state->doomed = static_cast<uint32_t>(doomed.size());
   state->site = {&blame->unit, blame->index};
@@ -97,7 +105,9 @@ ir::State* Builder::state(ir::State::Mode mode, const Sequel& sequel, Values doo
     const Slot* slot = path.slots.data();
     for (const ir::FrameState& one : state->frames) {
       for (int i = 0; i <= one.locals + one.stack; i++) {
-        flattener.add(slot++->value, i > 0 && i <= one.locals);
+        bool local = i > 0 && i <= one.locals;
+        Value* value = slot++->value;
+        local&& sequel.synced ? flattener.add_stored(value) : flattener.add(value, local);
       }
     }
   }
