@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <new>
+#include <stdexcept>
 
 #include "cpython/layout.h"
 #include "jit/ir/text.h"
@@ -74,6 +75,10 @@ bool compile(Environment& environment, frontend::Request request, const Switches
   } catch (const std::bad_alloc&) {
     PyErr_Clear();
     return false;
+  } catch (const std::logic_error& error) {
+    if (!switches.verify) return false;
+    dprintf(STDERR_FILENO, "ktjit: a fault in the compiler: %s\n", error.what());
+    std::abort();
   }
 }
 

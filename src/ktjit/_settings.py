@@ -29,6 +29,14 @@ def mode() -> str:
     return MODES.get(text.lower(), "off")
 
 
+def is_set(variable: str) -> bool:
+    text = os.environ.get(variable, "").strip()
+    meaning = MODES.get(text.lower()) if text else "off"
+    if meaning not in ("on", "off"):
+        warn(f"{variable}={text!r} is neither 1 nor 0; it stays off")
+    return meaning == "on"
+
+
 def items(variable: str) -> list[str]:
     return os.environ.get(variable, "").replace(",", " ").split()
 
@@ -43,7 +51,7 @@ def excluded() -> list[str]:
 
 
 def switches() -> "dict[str, Any]":
-    found: dict[str, Any] = {"without": []}
+    found: dict[str, Any] = {"without": [], "perf": is_set("KTJIT_PERF")}
     for item in items("KTJIT_DEBUG"):
         name, _, value = item.lower().partition("=")
         number = int(value) if value.isascii() and value.isdigit() and len(value) < 10 else None

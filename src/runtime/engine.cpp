@@ -54,6 +54,8 @@ const char* Engine::start(Settings given) {
   std::optional<x64::Stubs> made = x64::make_stubs(space_, {on_exit, finish_call, call_uncompiled});
   if (!made) return "this process may not have executable memory";
   stubs = *made;
+  for (auto [name, code] : stubs.all)
+    name_code(code.data(), code.size(), std::string("ktjit::") + name);
   if (!monitoring::attach({on_start, on_resume, on_jump, on_instruction})) {
     return "another tool has the optimizer's id in sys.monitoring";
   }

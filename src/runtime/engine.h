@@ -25,6 +25,7 @@ struct Settings {
   long limit = -1;  // compile no more versions than this
   uint32_t seed = 0;
   bool force_invalidation = false;
+  bool names_code = false;  // for `perf`
 };
 
 struct Statistics {
@@ -112,6 +113,7 @@ class Engine final : public jit::Environment {
   bool is_idle(PyThreadState* thread) {
     return thread->eval_breaker == idle_ || (reconcile(thread) && thread->eval_breaker == idle_);
   }
+  void name_code(const void* start, size_t size, const std::string& name) const;
   bool is_excluded(PyCodeObject* code, PyObject* globals) const;
 
   ktree::Tree tree_;

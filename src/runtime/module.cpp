@@ -22,16 +22,17 @@ std::vector<std::string> strings_in(PyObject* list) {
 }
 
 PyObject* start(PyObject* /*module*/, PyObject* args, PyObject* keywords) {
-  static const char* names[] = {"eager",   "excluded", "verify", "dump",  "log",        "spill",
-                                "without", "limit",    "seed",   "exits", "invalidate", nullptr};
-  int eager = 0, verify = 0, dump = 0, log = 0, spill = 0, exits = 0, invalidate = 0;
+  static const char* names[] = {"eager",      "excluded", "verify", "dump", "log",
+                                "spill",      "without",  "limit",  "seed", "exits",
+                                "invalidate", "perf",     nullptr};
+  int eager = 0, verify = 0, dump = 0, log = 0, spill = 0, exits = 0, invalidate = 0, perf = 0;
   PyObject* excluded = nullptr;
   PyObject* without = nullptr;
   long limit = -1;
   unsigned seed = 0;
-  if (!PyArg_ParseTupleAndKeywords(args, keywords, "pO!|ppppO!lIpp", names, &eager, &PyList_Type,
+  if (!PyArg_ParseTupleAndKeywords(args, keywords, "pO!|ppppO!lIppp", names, &eager, &PyList_Type,
                                    &excluded, &verify, &dump, &log, &spill, &PyList_Type, &without,
-                                   &limit, &seed, &exits, &invalidate)) {
+                                   &limit, &seed, &exits, &invalidate, &perf)) {
     return nullptr;
   }
   if (PyInterpreterState_Get() != PyInterpreterState_Main()) Py_RETURN_NONE;
@@ -41,7 +42,7 @@ PyObject* start(PyObject* /*module*/, PyObject* args, PyObject* keywords) {
     jit::Switches switches{verify != 0, dump != 0, spill != 0, exits || invalidate,
                            without ? strings_in(without) : std::vector<std::string>()};
     obstacle = engine->start({eager != 0, strings_in(excluded), std::move(switches), log != 0,
-                              limit, seed, invalidate != 0});
+                              limit, seed, invalidate != 0, perf != 0});
     Py_AtExit([] {
       obstacle = "Python has been finalized once in this process";
       engine->interpreter = nullptr;

@@ -21,6 +21,10 @@ bool Engine::can_afford_compiling() const {
   return settings.eager || statistics.compiling < 20ms + (Clock::now() - started) / 4;
 }
 
+void Engine::name_code(const void* start, size_t size, const std::string& name) const {
+  if (settings.names_code) PyUnstable_WritePerfMapEntry(start, size, name.c_str());
+}
+
 Version* Engine::compile(Code& code, const frontend::Request& request) {
   bool allowed = enabled_ && code.rounds < jit::kMaxRounds &&
                  (settings.limit < 0 || statistics.compiled < settings.limit) &&
@@ -52,6 +56,8 @@ Version* Engine::compile(Code& code, const frontend::Request& request) {
     return nullptr;
   }
   for (ktree::Edge* edge : edges) version->depend_on(*edge);
+  name_code(compiled.code.start, compiled.code.size,
+            "py::" + version->name + ":" + std::string(cpython::text_of(code.code->co_filename)));
   statistics.compiled++;
   statistics.instructions += compiled.assumptions.instructions;
   statistics.code_bytes += static_cast<long>(compiled.code.size);

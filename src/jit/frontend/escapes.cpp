@@ -122,6 +122,8 @@ void Builder::resume(Instr* result, int next, bool serves) {
 void Builder::check_error(Instr* result) {
   if (!alive() || (!site().has(jit::kRaised) && !(frame->unit.complete && at().handler >= 0)))
     return;
+  // An instruction that takes what its handler keeps, as the one that opens a handler, cannot fail.
+  if (at().handler >= 0 && at().depth - at().pops < at().handler_depth) return;
   Path succeeded = fork(graph.make(Op::BranchError, Rep::None, {result}), true);
   unwind();
   resume_path(std::move(succeeded));

@@ -36,34 +36,50 @@ class StubWriter {
   std::optional<Stubs> run(CodeSpace& space) {
     Stubs stubs{};
     const void* enter = nullptr;
-    define(enter, &StubWriter::enter);
-    define(stubs.uncompiled, &StubWriter::uncompiled);
-    define(stubs.exit, &StubWriter::exit);
-    define(stubs.box_int, &StubWriter::box_int);
-    define(stubs.box_float, &StubWriter::box_float);
-    define(stubs.unbox_wide, &StubWriter::unbox_wide);
-    define(stubs.replace_int, &StubWriter::replace_int);
-    define(stubs.release[0], &StubWriter::release, address(cpython::release_and_report), false);
-    define(stubs.release[1], &StubWriter::release, address(cpython::release_and_report), true);
-    define(stubs.drop, &StubWriter::release, address(Py_DecRef), true);
-    define(stubs.increment, &StubWriter::tail_call, address(Py_IncRef), true);
-    define(stubs.grow_list, &StubWriter::tail_call, address(cpython::grow_list), true);
-    define(stubs.push_frame, &StubWriter::push_frame);
-    define(stubs.pop_frame, &StubWriter::pop_frame);
+    define("enter", enter, &StubWriter::enter);
+    define("uncompiled", stubs.uncompiled, &StubWriter::uncompiled);
+    define("exit", stubs.exit, &StubWriter::exit);
+    define("box_int", stubs.box_int, &StubWriter::box_int);
+    define("box_float", stubs.box_float, &StubWriter::box_float);
+    define("unbox_wide", stubs.unbox_wide, &StubWriter::unbox_wide);
+    define("replace_int", stubs.replace_int, &StubWriter::replace_int);
+    define("release", stubs.release[0], &StubWriter::release, address(cpython::release_and_report),
+           false);
+    define("release", stubs.release[1], &StubWriter::release, address(cpython::release_and_report),
+           true);
+    define("drop", stubs.drop, &StubWriter::release, address(Py_DecRef), true);
+    define("increment", stubs.increment, &StubWriter::tail_call, address(Py_IncRef), true);
+    define("grow_list", stubs.grow_list, &StubWriter::tail_call, address(cpython::grow_list), true);
+    define("push_frame", stubs.push_frame, &StubWriter::push_frame);
+    define("pop_frame", stubs.pop_frame, &StubWriter::pop_frame);
     Assembly::Installed code = a.install(space);
     if (!code.start) return std::nullopt;
-    for (const auto& [field, label] : starts_) *field = code.start + a.offset_of(label);
+    for (const Stub& stub : written_) {
+      std::span<const uint8_t> bytes(code.start + a.offset_of(stub.start),
+                                     code.start + a.offset_of(stub.end));
+      *stub.field = stubs.all.emplace_back(stub.name, bytes).second.data();
+    }
     stubs.enter = reinterpret_cast<decltype(stubs.enter)>(const_cast<void*>(enter));
     stubs.finish_exit = address(services_.finish_exit);
     return stubs;
   }
 
  private:
+  struct Stub {
+    const char* name;
+    const void** field;
+    Label start, end;
+  };
+
   template <class... Args>
-  void define(const void*& field, void (StubWriter::*write)(Args...), Args... args) {
+  void define(const char* name, const void*& field, void (StubWriter::*write)(Args...),
+              Args... args) {
     a.align(asmjit::AlignMode::kCode, 16);
-    a.bind(starts_.emplace_back(&field, a.newLabel()).second);
+    Stub stub{name, &field, a.newLabel(), a.newLabel()};
+    a.bind(stub.start);
     (this->*write)(args...);
+    a.bind(stub.end);
+    written_.push_back(stub);
   }
 
   // Calls `function(rax, r11)` or `function(xmm15)`, and preserves the allocatable registers.
@@ -370,7 +386,7 @@ class StubWriter {
   const Services& services_;
   Assembly a;
   Label box_int_ = a.newLabel();
-  std::vector<std::pair<const void**, Label>> starts_;
+  std::vector<Stub> written_;
 };
 
 }  // namespace

@@ -59,6 +59,8 @@ struct Stubs {
   const void* grow_list;
   const void* push_frame;  // the function, and the code
   const void* pop_frame;
+
+  std::vector<std::pair<const char*, std::span<const uint8_t>>> all;
 };
 
 std::optional<Stubs> make_stubs(CodeSpace& space, const Services& services);

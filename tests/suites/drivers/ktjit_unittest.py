@@ -16,13 +16,14 @@ class Result(unittest.TestResult):
 
     def startTest(self, test):
         super().startTest(test)
-        self.running, self.outcome, self.detail = test, "passed", ""
-        self.journal.record(test.id(), "started")
+        # Some tests overwrite their own `id`.
+        self.running, self.name, self.outcome, self.detail = test, test.id(), "passed", ""
+        self.journal.record(self.name, "started")
 
     def stopTest(self, test):
         super().stopTest(test)
         self.running = None
-        self.journal.record(test.id(), self.outcome, self.detail)
+        self.journal.record(self.name, self.outcome, self.detail)
 
     def note(self, test, outcome, detail=""):
         if self.running is None:  # A fixture of a class or a module.
