@@ -74,6 +74,16 @@ Attribute plain_descriptor(PyObject* descriptor) {
   return {.descriptor = descriptor};
 }
 
+PyObject* class_getter() {
+  static PyObject* getter = _PyType_Lookup(&PyBaseObject_Type, KTJIT_NAME("__class__"));
+  return getter;
+}
+
+PyObject* python_getter(PyTypeObject* type) {
+  PyObject* getter = type->tp_descr_get ? _PyType_Lookup(type, KTJIT_NAME("__get__")) : nullptr;
+  return getter && PyFunction_Check(getter) ? getter : nullptr;
+}
+
 bool is_tuple_getter(PyTypeObject* type) {
   return PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE) &&
          std::string_view(type->tp_name) == "collections._tuplegetter";
@@ -99,6 +109,11 @@ Attribute attribute_for_load(PyTypeObject* type, PyObject* name) {
     return behind_instance(type, name, {.kind = fallback ? Kind::Other : Kind::Missing});
   }
   PyTypeObject* kind = Py_TYPE(descriptor);
+  if (descriptor == class_getter()) return {.kind = Kind::Class};
+  if (PyObject* getter = fallback ? nullptr : python_getter(kind)) {
+    Attribute found{.kind = Kind::Descriptor, .object = getter, .descriptor = descriptor};
+    return kind->tp_descr_set ? found : behind_instance(type, name, found);
+  }
   if (!kind->tp_descr_set) return behind_instance(type, name, plain_descriptor(descriptor));
   if (kind == &PyMemberDescr_Type) return slot_of(type, descriptor, Py_AUDIT_READ);
   if (fallback) return {};
@@ -154,10 +169,36 @@ Attribute attribute_through_super(PyTypeObject* type, PyTypeObject* after, PyObj
 }
 
 bool admits_its_class(PyTypeObject* type) {
-  static PyObject* usual = _PyType_Lookup(&PyBaseObject_Type, KTJIT_NAME("__class__"));
-  bool ordinary = type->tp_getattro == PyObject_GenericGetAttr || has_fallback_only(type);
-  return ordinary && _PyType_Lookup(type, KTJIT_NAME("__class__")) == usual;
+  return attribute_for_load(type, KTJIT_NAME("__class__")).kind == Kind::Class ||
+         type == &PyType_Type || type == &PyModule_Type;
 }
+
+// A class's version tag changes with its bases and attributes. If `type` has died and another class
+// has its address, neither can be among those bases.
+intptr_t is_instance(PyObject* object, PyTypeObject* type) {
+  static struct {
+    const PyTypeObject* type;
+    unsigned version;
+    int answer;
+  } answers[1024];
+  PyTypeObject* own = Py_TYPE(object);
+  if (own == type) return 1;
+  auto& known = answers[(own->tp_version_tag * 37 + (reinterpret_cast<uintptr_t>(type) >> 4)) %
+                        std::size(answers)];
+  if (known.version != own->tp_version_tag || known.type != type) [[unlikely]] {
+    int answer = PyType_IsSubtype(own, type) ? 1 : admits_its_class(own) ? 0 : -1;
+    known = {own->tp_version_tag ? type : nullptr, own->tp_version_tag, answer};
+  }
+  return known.answer;
+}
+
+bool binds_plainly(PyObject* descriptor, PyTypeObject* type) {
+  return Py_IS_TYPE(descriptor, &PyMethodDescr_Type) &&
+         PyType_IsSubtype(type, PyDescr_TYPE(descriptor)) &&
+         !(as<PyMethodDescrObject>(descriptor)->d_method->ml_flags & METH_METHOD);
+}
+
+bool matches_itself(PyTypeObject* type) { return PyType_HasFeature(type, _Py_TPFLAGS_MATCH_SELF); }
 
 const void* shared_key_count(PyTypeObject* type) { return &shared_keys(type)->dk_nentries; }
 
@@ -200,7 +241,7 @@ struct Cached {
 constexpr size_t kCacheSize = 2048;
 Cached cache[kCacheSize];
 
-void fill(Cached& entry, PyTypeObject* type, PyObject* name, bool storing) {
+[[gnu::noinline]] void fill(Cached& entry, PyTypeObject* type, PyObject* name, bool storing) {
   Attribute found = storing ? attribute_for_store(type, name) : attribute_for_load(type, name);
   // The class of a descriptor that is defined in Python may gain a `__get__` unnoticed.
   if (found.descriptor && !PyType_HasFeature(Py_TYPE(found.descriptor), Py_TPFLAGS_IMMUTABLETYPE)) {
@@ -211,7 +252,8 @@ void fill(Cached& entry, PyTypeObject* type, PyObject* name, bool storing) {
   entry = {type->tp_version_tag, storing, Py_NewRef(name), found};
 }
 
-const Attribute& cached(PyTypeObject* type, PyObject* name, bool storing) {
+[[gnu::always_inline]] inline const Attribute& cached(PyTypeObject* type, PyObject* name,
+                                                      bool storing) {
   static constexpr Attribute kOther;
   unsigned version = type->tp_version_tag;
   if (!version) return kOther;
@@ -226,27 +268,29 @@ const Attribute& cached(PyTypeObject* type, PyObject* name, bool storing) {
 }
 
 // The attribute, borrowed, where finding it runs no code. `unbound` says that it is a method.
-inline PyObject* find_quickly(PyObject* owner, PyObject* name, bool& unbound) {
+[[gnu::always_inline]] inline PyObject* find_quickly(PyObject* owner, PyObject* name,
+                                                     bool& unbound) {
   const Attribute& attribute = cached(Py_TYPE(owner), name, false);
   if (attribute.kind == Kind::Slot ||
       (attribute.kind == Kind::Field && inline_values(owner)->valid)) {
     return field_at(owner, attribute.offset);
   }
-  if (attribute.kind != Kind::Value && attribute.kind != Kind::Method) return nullptr;
-  bool hidden = attribute.shadow == Attribute::Shadow::NewKey
-                    ? !inline_values(owner)->valid
-                    : attribute.shadow == Attribute::Shadow::Dict &&
-                          find_in_instance(owner, name) != absent();
-  unbound = attribute.kind == Kind::Method && !hidden;
-  return hidden ? nullptr : attribute.object;
+  if (attribute.kind == Kind::Class) return as_object(Py_TYPE(owner));
+  bool in_class = attribute.kind == Kind::Value || attribute.kind == Kind::Method;
+  if (!in_class && attribute.kind != Kind::Field && attribute.kind != Kind::Missing) return nullptr;
+  if (attribute.kind == Kind::Field || attribute.shadow == Attribute::Shadow::Dict ||
+      (attribute.shadow == Attribute::Shadow::NewKey && !inline_values(owner)->valid)) {
+    if (PyObject* own = find_in_instance(owner, name); own != absent()) return own;
+  }
+  unbound = attribute.kind == Kind::Method;
+  return in_class ? attribute.object : nullptr;
 }
 
 }  // namespace
 
 PyObject* load_attr(const Instruction& instruction, PyObject** words) {
-  bool unbound = false;
-  PyObject* value = find_quickly(words[0], instruction.object, unbound);
-  return value && !unbound ? Py_NewRef(value) : PyObject_GetAttr(words[0], instruction.object);
+  PyObject* value = peek_attribute(words[0], instruction.object);
+  return value ? Py_NewRef(value) : PyObject_GetAttr(words[0], instruction.object);
 }
 
 PyObject* load_method(const Instruction& instruction, PyObject** words) {
@@ -294,6 +338,18 @@ PyObject* load_super(const Instruction& instruction, PyObject** words) {
 }
 
 }  // namespace generic
+
+PyObject* peek_attribute(PyObject* owner, PyObject* name) {
+  bool unbound = false;
+  PyObject* value = generic::find_quickly(owner, name, unbound);
+  return unbound ? nullptr : value;
+}
+
+PyObject* peek_method(PyObject* owner, PyObject* name) {
+  bool unbound = false;
+  PyObject* value = generic::find_quickly(owner, name, unbound);
+  return unbound ? value : nullptr;
+}
 
 void clear_attribute_cache() {
   for (generic::Cached& entry : generic::cache) Py_XDECREF(std::exchange(entry, {}).name);

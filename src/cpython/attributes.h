@@ -18,6 +18,8 @@ struct Attribute {
     Method,       // `object`, bound to the instance
     ClassMethod,  // `object`, bound to the class
     Property,     // a call of the Python function `object`
+    Descriptor,   // a call of the Python function `object`, the descriptor's `__get__`
+    Class,        // the instance's class
   };
   // Whether an instance may hide what the class has.
   enum class Shadow : uint8_t {
@@ -46,6 +48,17 @@ Attribute attribute_through_super(PyTypeObject* type, PyTypeObject* after, PyObj
 PyObject* lookup_in_class(PyTypeObject* type, PyObject* name);
 // Whether `instance.__class__` is sure to give the class.
 bool admits_its_class(PyTypeObject* type);
+// Whether this is a method of a built-in class that an instance of `type` binds to a plain builtin.
+bool binds_plainly(PyObject* descriptor, PyTypeObject* type);
+// 1 or 0, or -1 if the object could claim another class than its own.
+intptr_t is_instance(PyObject* object, PyTypeObject* type);
+// Whether a pattern of this class binds the subject itself, as `int(x)` does.
+bool matches_itself(PyTypeObject* type);
+
+// For sites that see many classes. They give what they find, borrowed, or null if code could run.
+PyObject* peek_attribute(PyObject* owner, PyObject* name);
+PyObject* peek_method(PyObject* owner, PyObject* name);  // unbound
+
 // The address of the number of keys that the class's instances share.
 const void* shared_key_count(PyTypeObject* type);
 bool has_valid_values(PyObject* instance);

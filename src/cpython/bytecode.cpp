@@ -98,14 +98,14 @@ void decode_shared(Decoding& d) {
     case FORMAT_SIMPLE: d.is(Format, 1, 1, format); break;
     case FORMAT_WITH_SPEC: d.is(Format, 2, 1, format); break;
     case GET_ITER: d.is(GetIter, 1, 1, unary<PyObject_GetIter>); break;
-    case GET_LEN: d.generic(get_length, 0, 1).reading(1); break;
-    case MATCH_CLASS: d.generic(match_class, 3, 1); break;
+    case GET_LEN: d.is(MatchLength, 0, 1, get_length).reading(1); break;
+    case MATCH_CLASS: d.is(MatchClass, 3, 1, match_class); break;
     case MATCH_KEYS: d.generic(match_keys, 0, 1).reading(2); break;
     case MATCH_MAPPING:
-      d.generic(has_type_flag, 0, 1).reading(1).with_arg(Py_TPFLAGS_MAPPING).boolean();
+      d.is(MatchKind, 0, 1, has_type_flag).reading(1).with_arg(Py_TPFLAGS_MAPPING).boolean();
       break;
     case MATCH_SEQUENCE:
-      d.generic(has_type_flag, 0, 1).reading(1).with_arg(Py_TPFLAGS_SEQUENCE).boolean();
+      d.is(MatchKind, 0, 1, has_type_flag).reading(1).with_arg(Py_TPFLAGS_SEQUENCE).boolean();
       break;
 
     case LOAD_ATTR:

@@ -81,6 +81,10 @@ enum class Opcode : uint8_t {
   MakeGenerator,
   GetAwaitable,
   ImportFrom,
+  // Patterns
+  MatchClass,
+  MatchKind,  // tests the class flag in `arg`
+  MatchLength,
   // Control
   Jump,
   Loop,  // a backward jump at which the interpreter serves signals

@@ -8,6 +8,7 @@
 #include "cpython/frame.h"
 #include "cpython/layout.h"
 #include "cpython/memory.h"
+#include "cpython/sequences.h"
 
 namespace ktjit::cpython {
 namespace {
@@ -35,6 +36,16 @@ struct Operands {
   PyObject** args;
   size_t positional;
 };
+
+PyObject* invoke(const PyMethodDef* definition, PyObject* self, PyObject** args, size_t count) {
+  auto* function = reinterpret_cast<void*>(definition->ml_meth);
+  // One without keywords ignores the register that has them.
+  if (definition->ml_flags & METH_FASTCALL) {
+    return reinterpret_cast<PyCFunctionFastWithKeywords>(function)(self, args, Py_ssize_t(count),
+                                                                   nullptr);
+  }
+  return definition->ml_meth(self, count ? args[0] : nullptr);
+}
 
 void open_bound_method(PyObject** words) {
   if (words[1] != absent() || !PyMethod_Check(words[0])) return;
@@ -218,16 +229,29 @@ bool is_ordinary_function(PyObject* object) {
   return entry == found.stock_vectorcall || entry == found.own_vectorcall;
 }
 
+bool takes_directly(const PyMethodDef* definition, size_t count) {
+  int flags = definition->ml_flags & ~(METH_COEXIST | METH_KEYWORDS);
+  return flags == METH_FASTCALL || (flags == METH_O && count == 1) ||
+         (flags == METH_NOARGS && !count);
+}
+
+PyObject* call_definition(const PyMethodDef* definition, PyObject** words, intptr_t count) {
+  return or_decline(invoke(definition, words[0], words + 1, count - 1));
+}
+
 PyObject* call_borrowing(const Instruction& instruction, PyObject** words) {
   Operands operands(instruction, words);
   PyObject* callable = words[0];
   size_t flagged = operands.positional | PY_VECTORCALL_ARGUMENTS_OFFSET;
-  if (PyCFunction_CheckExact(callable) && !operands.names) {
-    PyCFunction function = PyCFunction_GET_FUNCTION(callable);
-    PyObject* self = PyCFunction_GET_SELF(callable);
-    if (PyCFunction_GET_FLAGS(callable) == METH_FASTCALL) {
-      return reinterpret_cast<PyCFunctionFast>(reinterpret_cast<void*>(function))(
-          self, operands.args, static_cast<Py_ssize_t>(operands.positional));
+  // The interpreter's specialized calls skip the check of the result too.
+  if (Py_IS_TYPE(callable, &PyMethodDescr_Type) || PyCFunction_CheckExact(callable)) {
+    const auto* builtin = as<PyCFunctionObject>(callable);
+    if (PyCFunction_CheckExact(callable) && !operands.names &&
+        builtin->m_ml->ml_flags == METH_FASTCALL) {
+      return invoke(builtin->m_ml, builtin->m_self, operands.args, operands.positional);
+    }
+    if (vectorcallfunc entry = _PyVectorcall_FunctionInline(callable)) {
+      return entry(callable, operands.args, flagged, operands.names);
     }
   }
   return PyObject_Vectorcall(callable, operands.args, flagged, operands.names);

@@ -46,6 +46,11 @@ void route_calls(FunctionCall call, vectorcallfunc entry);
 // Whether calling this object only runs its Python code.
 bool is_ordinary_function(PyObject* object);
 
+// Whether `call_definition` can call this C function with so many arguments besides `self`.
+bool takes_directly(const PyMethodDef* definition, size_t count);
+// The first word is `self`. Gives null, with no error set, if the function fails.
+PyObject* call_definition(const PyMethodDef* definition, PyObject** words, intptr_t count);
+
 // The generic forms of Call and CallKeywords. The second, and that of CallSpread, take over their
 // operands.
 PyObject* call_borrowing(const Instruction& instruction, PyObject** words);

@@ -1,7 +1,7 @@
 // Whether freeing an object runs foreign code depends on all that dies with it, and a look ahead
 // cannot tell what does: two dying owners may share a child. So this takes objects apart itself, in
-// the order of their own destructors, and lets CPython free only the empty shells.
-#include "cpython/internal.h"
+// the order of their own destructors, and then frees the empty shells.
+#include "cpython/heap.h"
 //
 #include "cpython/layout.h"
 #include "cpython/memory.h"
@@ -15,12 +15,17 @@ constexpr int kMaxDepth = 200;
 std::vector<PyObject*>& deferred = *new std::vector<PyObject*>;
 bool deferring = false;
 
+[[gnu::noinline]] void defer(PyObject* object) {
+  deferring = true;
+  deferred.push_back(object);
+}
+
 void destroy(PyObject* object, int depth);
 
-inline void drop(PyObject* object, int depth) {
+[[gnu::always_inline]] inline void drop(PyObject* object, int depth) {
   if (!object || _Py_IsImmortal(object)) return;
-  if (deferring) {
-    deferred.push_back(object);
+  if (deferring) [[unlikely]] {
+    defer(object);
   } else if (Py_REFCNT(object) > 1) {
     Py_DECREF(object);
   } else {
@@ -40,7 +45,7 @@ using Emptier = void (*)(PyObject* object, int depth);
 void empty_leaf(PyObject* /*object*/, int /*depth*/) {}
 
 void empty_tuple(PyObject* tuple, int depth) {
-  for (Py_ssize_t i = Py_SIZE(tuple); i-- > 0;) clear(as<PyTupleObject>(tuple)->ob_item[i], depth);
+  for (Py_ssize_t i = Py_SIZE(tuple); i-- > 0;) drop(as<PyTupleObject>(tuple)->ob_item[i], depth);
 }
 
 void empty_list(PyObject* list, int depth) {
@@ -115,9 +120,11 @@ bool is_simple_function(PyFunctionObject* function) {
          !function->func_typeparams && !release::has_annotator(function);
 }
 
-bool is_finished_generator(PyGenObject* generator) {
-  return generator->gi_frame_state == FRAME_CLEARED && !generator->gi_origin_or_finalizer &&
-         !generator->gi_exc_state.exc_value;
+bool is_finished_generator(PyObject* object) {
+  auto* generator = as<PyGenObject>(object);
+  return (PyGen_CheckExact(object) || PyCoro_CheckExact(object)) &&
+         generator->gi_frame_state == FRAME_CLEARED && !generator->gi_weakreflist &&
+         !generator->gi_origin_or_finalizer && !generator->gi_exc_state.exc_value;
 }
 
 bool is_simple_dict(PyObject* object) {
@@ -160,9 +167,7 @@ Emptier builtin_emptier(PyObject* object) {
   if (type == &PyFunction_Type) {
     return is_simple_function(as<PyFunctionObject>(object)) ? empty_function : nullptr;
   }
-  if (type == &PyGen_Type || type == &PyCoro_Type) {
-    return is_finished_generator(as<PyGenObject>(object)) ? empty_leaf : nullptr;
-  }
+  if (is_finished_generator(object)) return empty_leaf;
   return is_array_type(type) ? empty_leaf : nullptr;
 }
 
@@ -187,40 +192,72 @@ bool destroy_instance(PyObject* object, int depth) {
   empty_fields_of_instance(object, depth);
   if (base == &PyTuple_Type) empty_tuple(object, depth);
   PyTypeObject* type = Py_TYPE(object);
-  if (base == &PyTuple_Type || !PyType_IS_GC(type) || found.total_references) {
-    Py_DECREF(object);
-    return true;
-  }
-  PyObject_GC_UnTrack(object);
-  PyObject_GC_Del(object);
+  if (!PyType_IS_GC(type)) return Py_DECREF(object), true;
+  free_tracked(object, _PyType_PreHeaderSize(type));
   Py_DECREF(type);
   return true;
 }
 
-bool keep_box(BoxPool& pool, PyObject* box) {
-  if (pool.count == BoxPool::kCapacity) return false;
+bool keep_box(BoxPool& pool, PyObject* box, bool fits = true) {
+  if (!fits || pool.count == BoxPool::kCapacity) return false;
   pool.boxes[pool.count++] = box;
+  return true;
+}
+
+// An ASCII string has no other buffers, and only the table of interned ones could know of it.
+bool is_lone_string(PyObject* string) {
+  return PyUnicode_IS_COMPACT_ASCII(string) && !PyUnicode_CHECK_INTERNED(string);
+}
+
+// The classes whose objects die most often have their destructors here. False for the others.
+bool destroy_common(PyObject* object, int depth) {
+  PyTypeObject* type = Py_TYPE(object);
+  if (type == &PyTuple_Type) {
+    empty_tuple(object, depth);
+  } else if (type == &PyList_Type) {
+    empty_list(object, depth);
+    if (PyObject** items = as<PyListObject>(object)->ob_item) free_items(items);
+  } else if (type == &PyCell_Type) {
+    clear(as<PyCellObject>(object)->ob_ref, depth);
+  } else if (PyAnySet_CheckExact(object) && !as<PySetObject>(object)->weakreflist) {
+    auto* set = as<PySetObject>(object);
+    empty_set(object, depth);
+    if (set->table != set->smalltable) free_items(set->table);
+  } else if (is_finished_generator(object)) {
+    auto* generator = as<PyGenObject>(object);
+    drop(as_object(_PyFrame_GetCode(release::frame_of(generator))), depth);
+    drop(generator->gi_name, depth);
+    drop(generator->gi_qualname, depth);
+  } else {
+    return false;
+  }
+  free_tracked(object);
+  return true;
+}
+
+[[gnu::noinline]] bool destroy_other(PyObject* object, int depth) {
+  Emptier empty = builtin_emptier(object);
+  if (!empty) return false;
+  empty(object, depth);
+  Py_DECREF(object);
   return true;
 }
 
 void destroy(PyObject* object, int depth) {
   PyTypeObject* type = Py_TYPE(object);
-  if (type == &PyFloat_Type && keep_box(float_pool, object)) return;
-  if (type == &PyLong_Type && _PyLong_DigitCount(as<PyLongObject>(object)) == 1 &&
-      keep_box(int_pool, object)) {
-    return;
+  if (type == &PyFloat_Type) {
+    if (!keep_box(float_pool, object)) end_life(object);
+  } else if (type == &PyLong_Type) {
+    if (!keep_box(int_pool, object, _PyLong_DigitCount(as<PyLongObject>(object)) == 1))
+      end_life(object);
+  } else if (type == &PyUnicode_Type && is_lone_string(object)) {
+    end_life(object);
+  } else if (depth >= kMaxDepth ||
+             !(type->tp_dealloc == found.instance_dealloc
+                   ? destroy_instance(object, depth)
+                   : destroy_common(object, depth) || destroy_other(object, depth))) {
+    defer(object);
   }
-  if (depth < kMaxDepth) {
-    if (type->tp_dealloc == found.instance_dealloc) {
-      if (destroy_instance(object, depth)) return;
-    } else if (Emptier empty = builtin_emptier(object)) {
-      empty(object, depth);
-      Py_DECREF(object);
-      return;
-    }
-  }
-  deferring = true;
-  deferred.push_back(object);
 }
 
 }  // namespace
@@ -233,6 +270,16 @@ void release_quietly(PyObject* object) {
 bool release_and_report(PyObject* object) {
   release_quietly(object);
   return deferring;
+}
+
+void release_now(PyObject* object) {
+  if (!release_and_report(object)) return;
+  if (deferred.size() == 1) {
+    PyObject* loud = deferred.back();
+    deferred.clear();
+    return Py_DECREF(loud);
+  }
+  for (PyObject* loud : std::exchange(deferred, {})) Py_DECREF(loud);
 }
 
 std::vector<PyObject*>& deferred_releases() { return deferred; }

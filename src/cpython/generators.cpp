@@ -1,12 +1,10 @@
-#include "cpython/internal.h"
+#include "cpython/heap.h"
 //
 #include <cstring>
 
 #include "cpython/frame.h"
 #include "cpython/generators.h"
 #include "cpython/memory.h"
-
-extern "C" PyObject* _Py_MakeCoro(PyFunctionObject* function);  // NOLINT
 
 namespace ktjit::cpython {
 namespace {
@@ -29,11 +27,23 @@ const int kGeneratorStateOffset = offsetof(PyGenObject, gi_frame_state);
 const int kNotStarted = FRAME_CREATED;
 const int kOriginTrackingOffset = offsetof(PyThreadState, coroutine_origin_tracking_depth);
 
+PyTypeObject* generator_type(const PyCodeObject* code) {
+  return code->co_flags & CO_GENERATOR   ? &PyGen_Type
+         : code->co_flags & CO_COROUTINE ? &PyCoro_Type
+                                         : &PyAsyncGen_Type;
+}
+
 PyObject* new_generator(PyObject* function, intptr_t offset, PyObject** locals, intptr_t count) {
   auto* source = as<PyFunctionObject>(function);
-  PyObject* generator = must_allocate([&] { return _Py_MakeCoro(source); });
+  auto* code = as<PyCodeObject>(source->func_code);
+  PyTypeObject* type = generator_type(code);
+  size_t size = type->tp_basicsize + _PyFrame_NumSlotsForCodeObject(code) * sizeof(PyObject*);
+  PyObject* generator = allocate_tracked(type, size);
   Frame* frame = release::frame_of(as<PyGenObject>(generator));
-  std::memset(frame, 0, offsetof(Frame, localsplus));
+  std::memset(generator + 1, 0,
+              offsetof(PyGenObject, gi_iframe) + offsetof(Frame, localsplus) - sizeof(PyObject));
+  as<PyGenObject>(generator)->gi_name = Py_NewRef(source->func_name);
+  as<PyGenObject>(generator)->gi_qualname = Py_NewRef(source->func_qualname);
   frame->f_executable = release::slot_for(Py_NewRef(source->func_code));
   frame->f_funcobj = release::slot_for(Py_NewRef(function));
   frame->f_globals = source->func_globals;

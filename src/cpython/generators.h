@@ -7,6 +7,7 @@
 
 namespace ktjit::cpython {
 
+PyTypeObject* generator_type(const PyCodeObject* code);
 // A generator of `function` that has yet to start and stands at code unit `offset`. It takes over
 // the references in `locals`.
 PyObject* new_generator(PyObject* function, intptr_t offset, PyObject** locals, intptr_t count);

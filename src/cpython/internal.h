@@ -9,6 +9,7 @@
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#include <internal/pycore_call.h>
 #include <internal/pycore_ceval.h>
 #include <internal/pycore_code.h>
 #include <internal/pycore_dict.h>
@@ -20,8 +21,11 @@
 #include <internal/pycore_long.h>
 #include <internal/pycore_moduleobject.h>
 #include <internal/pycore_object.h>
+#include <internal/pycore_obmalloc.h>
 #include <internal/pycore_pyerrors.h>
+#include <internal/pycore_pymem.h>
 #include <internal/pycore_range.h>
+#include <internal/pycore_runtime.h>
 #include <internal/pycore_setobject.h>
 #include <internal/pycore_tuple.h>
 #include <internal/pycore_typeobject.h>
@@ -74,7 +78,15 @@ struct DictIterator {
   Py_ssize_t remaining;
 };
 
-// The start of a dict view, of a set's iterator, of `f_locals`, and of a class method or static
+struct SetIterator {
+  PyObject base;
+  PyObject* set;
+  Py_ssize_t used;
+  Py_ssize_t position;
+  Py_ssize_t remaining;
+};
+
+// The start of a dict view, of `f_locals`, and of a class method or static
 // method.
 struct ContainerHolder {
   PyObject base;
@@ -106,11 +118,6 @@ struct PropertyObject {
 struct TupleGetter {
   PyObject base;
   Py_ssize_t index;
-};
-
-struct CodeExtras {
-  Py_ssize_t size;
-  void* items[1];
 };
 
 inline PyDictKeysObject* shared_keys(PyTypeObject* type) {

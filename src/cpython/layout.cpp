@@ -1,4 +1,4 @@
-#include "cpython/internal.h"
+#include "cpython/heap.h"
 //
 #include <algorithm>
 
@@ -115,16 +115,6 @@ bool find_eval_hook() {
   return word != end;
 }
 
-void find_young_generation() {
-  Ref before(PyList_New(0));
-  auto* young = reinterpret_cast<Discoveries::Generation*>(_Py_AS_GC(before.get())->_gc_next & ~3);
-  int count = young->count;
-  Ref after(PySet_New(nullptr));
-  if (young->count == count + 1 && young->previous == uintptr_t(_Py_AS_GC(after.get()))) {
-    found.young = young;
-  }
-}
-
 constexpr char kSpecimens[] = R"(
 class Plain:
     def __init__(self):
@@ -138,7 +128,8 @@ def advanced(iterator):
 specimens = (Plain(), generate(items), items, advanced(iter(items)), advanced(iter("ab")),
              advanced(enumerate(items, 6)), zip(items, items), advanced(iter(dict(a=1, b=2).items())),
              range(3, 9, 2), advanced(iter(range(3, 9, 2))), property(generate, advanced),
-             staticmethod(generate), generate, advanced(reversed(items)))
+             staticmethod(generate), generate, advanced(reversed(items)),
+             advanced(iter({2, 3, 4})))
 )";
 
 bool check_specimens(PyObject* specimens) {
@@ -157,6 +148,7 @@ bool check_specimens(PyObject* specimens) {
   auto* static_method = as<ContainerHolder>(*next++);
   auto* function = as<PyFunctionObject>(*next++);
   auto* reversed = as<SequenceIterator>(*next++);
+  auto* set_iterator = as<SetIterator>(*next++);
   found.stock_vectorcall = function->vectorcall;
   found.instance_dealloc = Py_TYPE(plain)->tp_dealloc;
   found.ascii_iterator = Py_TYPE(&string_iterator->base);
@@ -171,7 +163,8 @@ bool check_specimens(PyObject* specimens) {
          string_iterator->index == 1 && reversed->index == 1 && reversed->sequence == items &&
          enumerate->index == 7 && !enumerate->long_index && zip->size == 2 && !zip->strict &&
          dict_iterator->used == 2 && dict_iterator->position == 1 &&
-         dict_iterator->remaining == 1 && range->stop == PyLong_FromLong(9) &&
+         dict_iterator->remaining == 1 && set_iterator->used == 3 && set_iterator->position == 3 &&
+         set_iterator->remaining == 2 && range->stop == PyLong_FromLong(9) &&
          range->length == PyLong_FromLong(3) && range_iterator->start == 5 &&
          range_iterator->len == 2 && property->getter == as_object(function) &&
          static_method->container == as_object(function);
@@ -186,16 +179,6 @@ bool check_thread() {
   return running == thread->current_frame && running->frame_obj == as<PyFrameObject>(frame.get()) &&
          thread->datastack_top > thread->datastack_chunk->data &&
          thread->datastack_top <= thread->datastack_limit;
-}
-
-bool is_library_type(PyTypeObject* type, std::string_view name, std::string_view module_name) {
-  if (type->tp_name != name || !PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE) ||
-      !PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE)) {
-    return false;
-  }
-  PyObject* module = reinterpret_cast<PyHeapTypeObject*>(type)->ht_module;
-  PyModuleDef* definition = module && PyModule_Check(module) ? PyModule_GetDef(module) : nullptr;
-  return definition && definition->m_name == module_name;
 }
 
 }  // namespace
@@ -225,10 +208,19 @@ const char* verify_layout() {
   if (!fits) return "this Python's objects have an unknown layout";
 #ifdef Py_REF_DEBUG
   found.total_references = &PyInterpreterState_Get()->object_state.reftotal;
-#else
-  find_young_generation();
 #endif
+  find_heap();
   return nullptr;
+}
+
+bool is_library_type(PyTypeObject* type, std::string_view name, std::string_view module_name) {
+  if (type->tp_name != name || !PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE) ||
+      !PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE)) {
+    return false;
+  }
+  PyObject* module = reinterpret_cast<PyHeapTypeObject*>(type)->ht_module;
+  PyModuleDef* definition = module && PyModule_Check(module) ? PyModule_GetDef(module) : nullptr;
+  return definition && definition->m_name == module_name;
 }
 
 bool is_array_type(PyTypeObject* type) { return is_library_type(type, "array.array", "array"); }

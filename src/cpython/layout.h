@@ -55,11 +55,6 @@ struct Discoveries {
   vectorcallfunc own_vectorcall = nullptr;
   destructor instance_dealloc = nullptr;
   PyTypeObject* ascii_iterator = nullptr;
-  // The collector's youngest generation, or null if it was not recognized.
-  struct Generation {
-    uintptr_t next, previous;
-    int threshold, count;
-  }* young = nullptr;
 };
 extern Discoveries found;
 
@@ -76,6 +71,7 @@ T word_at(PyObject* object, int offset) {
 }
 
 // Whether `type` is the class of this name in an extension module of the standard library.
+bool is_library_type(PyTypeObject* type, std::string_view name, std::string_view module);
 bool is_array_type(PyTypeObject* type);
 bool is_deque_type(PyTypeObject* type);
 bool is_default_dict_type(PyTypeObject* type);

@@ -1,4 +1,4 @@
-#include "cpython/internal.h"
+#include "cpython/heap.h"
 //
 #include <sys/mman.h>
 
@@ -50,28 +50,21 @@ PyObject* fill_int(PyObject* box, int64_t value) {
   return box;
 }
 
-// A collectable object with `prefix` bytes before it, zeroed, or null if the API has to make it
-// because a collection is due.
-PyObject* allocate_young(PyTypeObject* type, size_t prefix, size_t size) {
-  Discoveries::Generation* young = found.young;
-  if (!young || young->count >= young->threshold) return nullptr;
-  auto* block = static_cast<char*>(PyObject_Malloc(prefix + size));
-  if (!block) return nullptr;
-  young->count++;
-  auto* words = reinterpret_cast<uint64_t*>(block);
-  // A loop of known stores beats a call to memset at these sizes; `volatile` keeps it a loop.
-  for (size_t i = 0; i < (prefix + size) / 8; i++) *static_cast<volatile uint64_t*>(words + i) = 0;
-  auto* object = reinterpret_cast<PyObject*>(block + prefix);
-  object->ob_refcnt = 1;
-  object->ob_type = type;
-  return object;
+PyObject* new_int(int digits) {
+  size_t size = offsetof(PyLongObject, long_value.ob_digit) + digits * sizeof(digit);
+  return allocate_leaf(&PyLong_Type, size);
+}
+
+// A loop of known stores beats a call to memset at these sizes; `volatile` keeps it a loop.
+void clear_words(void* start, size_t bytes) {
+  for (size_t i = 0; i < bytes / 8; i++) static_cast<volatile uint64_t*>(start)[i] = 0;
 }
 
 }  // namespace
 
 void empty_pools() {
   for (BoxPool* pool : {&float_pool, &int_pool}) {
-    while (pool->count) Py_DECREF(pool->boxes[--pool->count]);
+    while (pool->count) end_life(pool->boxes[--pool->count]);
   }
 }
 
@@ -90,7 +83,8 @@ void spend_reserve() {
 }
 
 PyObject* box_float(double value) {
-  PyObject* box = from_pool(float_pool, [] { return PyFloat_FromDouble(0); });
+  PyObject* box =
+      from_pool(float_pool, [] { return allocate_leaf(&PyFloat_Type, sizeof(PyFloatObject)); });
   as<PyFloatObject>(box)->ob_fval = value;
   return box;
 }
@@ -100,9 +94,9 @@ PyObject* box_int(int64_t value) {
     return as_object(as<char>(found.smallest_int) + (value - found.small_int_low) * kIntStride);
   }
   if (magnitude(value) >= kDigitLimit) {
-    return must_allocate([=] { return PyLong_FromLongLong(value); });
+    return fill_int(must_allocate([=] { return new_int(digits_of(value)); }), value);
   }
-  return fill_int(from_pool(int_pool, [] { return PyLong_FromLong(kDigitLimit - 1); }), value);
+  return fill_int(from_pool(int_pool, [] { return new_int(1); }), value);
 }
 
 PyObject* box_unsigned(uint64_t value) {
@@ -154,39 +148,56 @@ bool is_two_to_the_64(PyObject* object) {
 }
 
 PyObject* new_tuple(PyObject** items, intptr_t count) {
-  PyObject* tuple = must_allocate([=] { return PyTuple_New(count); });
-  for (intptr_t i = 0; i < count; i++) PyTuple_SET_ITEM(tuple, i, items[i]);
+  if (!count) return Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_TUPLE);
+  size_t size = offsetof(PyTupleObject, ob_item) + count * sizeof(PyObject*);
+  PyObject* tuple = allocate_tracked(&PyTuple_Type, size);
+  Py_SET_SIZE(tuple, count);
+  release::forget_hash(tuple);
+  copy_words(items, count, as<PyTupleObject>(tuple)->ob_item);
   return tuple;
 }
 
+PyObject* unfilled_list(intptr_t count) {
+  auto* items =
+      static_cast<PyObject**>(count ? allocate_items(count * sizeof(PyObject*)) : nullptr);
+  if (count && !items) return nullptr;
+  auto* list = as<PyListObject>(allocate_tracked(&PyList_Type, sizeof(PyListObject)));
+  list->ob_item = items;
+  list->allocated = list->ob_base.ob_size = count;
+  return as_object(list);
+}
+
 PyObject* new_list(PyObject** items, intptr_t count) {
-  PyObject* list = must_allocate([=] { return PyList_New(count); });
-  for (intptr_t i = 0; i < count; i++) PyList_SET_ITEM(list, i, items[i]);
+  PyObject* list = must_allocate([=] { return unfilled_list(count); });
+  copy_words(items, count, as<PyListObject>(list)->ob_item);
   return list;
 }
 
-PyObject* new_set() {
-  return must_allocate([] { return PySet_New(nullptr); });
+PyObject* new_set(PyTypeObject* type) {
+  auto* set = as<PySetObject>(allocate_tracked(type, sizeof(PySetObject)));
+  std::memset(&set->fill, 0, sizeof(PySetObject) - offsetof(PySetObject, fill));
+  set->mask = PySet_MINSIZE - 1;
+  set->table = set->smalltable;
+  set->hash = -1;
+  return as_object(set);
 }
 
 PyObject* new_instance(PyTypeObject* type) {
   bool has_values = PyType_HasFeature(type, Py_TPFLAGS_INLINE_VALUES);
   // CPython makes each of a class's first instances a little smaller than the one before.
   bool settled = !has_values || shared_keys(type)->dk_usable <= 1;
-  if (settled && PyType_IS_GC(type)) {
-    size_t size = type->tp_basicsize + (has_values ? _PyInlineValuesSize(type) : 0);
-    if (PyObject* object = allocate_young(type, _PyType_PreHeaderSize(type), size)) {
-      Py_INCREF(type);
-      if (has_values) {
-        PyDictValues* values = inline_values(object);
-        values->capacity = static_cast<uint8_t>(shared_keys_usable_size(shared_keys(type)));
-        values->embedded = values->valid = 1;
-      }
-      PyObject_GC_Track(object);
-      return object;
-    }
+  if (!settled || !PyType_IS_GC(type) || !heap.collector || !heap.is_plain()) {
+    return must_allocate([=] { return PyType_GenericAlloc(type, 0); });
   }
-  return must_allocate([=] { return PyType_GenericAlloc(type, 0); });
+  size_t size = type->tp_basicsize + (has_values ? _PyInlineValuesSize(type) : 0);
+  PyObject* object = allocate_tracked(type, size, _PyType_PreHeaderSize(type));
+  clear_words(object + 1, size - sizeof(PyObject));
+  if (has_values) {
+    PyDictValues* values = inline_values(object);
+    values->capacity = static_cast<uint8_t>(shared_keys_usable_size(shared_keys(type)));
+    values->embedded = values->valid = 1;
+  }
+  return object;
 }
 
 bool is_plain_class(PyTypeObject* type) {
@@ -197,7 +208,8 @@ bool is_plain_class(PyTypeObject* type) {
 }
 
 bool is_plain_tuple_class(PyTypeObject* type) {
-  if (type->tp_finalize || type->tp_del || type->tp_dictoffset || type == &PyTuple_Type)
+  if (type->tp_finalize || type->tp_del || type->tp_dictoffset || type->tp_weaklistoffset ||
+      type == &PyTuple_Type)
     return false;
   while (type->tp_dealloc == found.instance_dealloc) type = type->tp_base;
   return type == &PyTuple_Type;

@@ -8,7 +8,7 @@
 
 namespace ktjit::cpython {
 
-// Spare boxes, each a complete object with one reference. Compiled code uses the pools directly.
+// Spare boxes, each with one reference and no value yet. Compiled code uses the pools directly.
 struct BoxPool {
   static constexpr uint32_t kCapacity = 254;
   uint32_t count = 0;
@@ -50,7 +50,9 @@ bool is_two_to_the_64(PyObject* object);
 // These take over the references in `items`.
 PyObject* new_tuple(PyObject** items, intptr_t count);
 PyObject* new_list(PyObject** items, intptr_t count);
-PyObject* new_set();
+// Its items are the caller's to set. Null, with no error set, if memory is short.
+PyObject* unfilled_list(intptr_t count);
+PyObject* new_set(PyTypeObject* type);
 // An instance with no fields set, of a class for which `is_plain_class` holds.
 PyObject* new_instance(PyTypeObject* type);
 
@@ -67,6 +69,8 @@ std::vector<PyObject*>& deferred_releases();
 // As above, and true if anything is put off.
 bool release_and_report(PyObject* object);
 
+// Drops a reference as the interpreter would, by way of the short paths.
+void release_now(PyObject* object);
 // Whether dropping the last reference would be put off at once.
 bool dies_loudly(PyObject* object);
 

@@ -17,7 +17,6 @@ PyObject* set_events = nullptr;
 PyObject* set_local_events = nullptr;
 PyObject* all_events = nullptr;
 PyObject* disable_marker = nullptr;
-Py_ssize_t word_index = -1;
 
 struct Others {
   uintptr_t breaker = 1;  // as of which the rest holds
@@ -172,26 +171,6 @@ bool report_line(PyCodeObject* code, int from, int to) {
 
 bool has_recursion_to_spare(PyThreadState* thread) {
   return release::has_recursion_to_spare(thread);
-}
-
-bool reserve_code_word(freefunc on_free) {
-  word_index = PyUnstable_Eval_RequestCodeExtraIndex(on_free);
-  return word_index >= 0;
-}
-
-void* code_word(PyCodeObject* code) {
-  auto* extras = static_cast<CodeExtras*>(code->co_extra);
-  return extras && word_index < extras->size ? extras->items[word_index] : nullptr;
-}
-
-// The API would hand the old word to `on_free`, so it serves only to make room.
-bool set_code_word(PyCodeObject* code, void* word) {
-  if (!code_word(code) && PyUnstable_Code_SetExtra(as_object(code), word_index, word) < 0) {
-    PyErr_Clear();
-    return false;
-  }
-  static_cast<CodeExtras*>(code->co_extra)->items[word_index] = word;
-  return true;
 }
 
 }  // namespace ktjit::cpython::monitoring

@@ -61,9 +61,4 @@ class OutsideCallback {
 // Whether going natively would leave the interpreter enough of its own C recursion allowance.
 bool has_recursion_to_spare(PyThreadState* thread);
 
-// One word that ktjit keeps with each code object. `on_free` gets it when the code dies.
-bool reserve_code_word(freefunc on_free);
-void* code_word(PyCodeObject* code);
-bool set_code_word(PyCodeObject* code, void* word);
-
 }  // namespace ktjit::cpython::monitoring

@@ -1,21 +1,19 @@
-#include "cpython/internal.h"
+#include "cpython/heap.h"
 //
 #include <algorithm>
-#include <charconv>
+#include <cmath>
 #include <cstring>
+#include <span>
 
+#include "cpython/keys.h"
 #include "cpython/layout.h"
 #include "cpython/memory.h"
 #include "cpython/sequences.h"
 #include "cpython/tables.h"
+#include "cpython/text.h"
 
 namespace ktjit::cpython {
 namespace {
-
-PyObject* or_decline(PyObject* result) {
-  if (!result) PyErr_Clear();
-  return result;
-}
 
 PyObject** items_of(PyObject* sequence) { return PySequence_Fast_ITEMS(sequence); }
 
@@ -47,14 +45,17 @@ intptr_t order_of(T a, T b) {
   return a < b ? -1 : a > b ? 1 : a == b ? 0 : kIncomparable;
 }
 
-intptr_t order_at(PyObject* a, PyObject* b, int nesting) {
+intptr_t other_order(PyObject* a, PyObject* b, int nesting);
+
+[[gnu::always_inline]] inline intptr_t order_at(PyObject* a, PyObject* b, int nesting) {
+  if (!is_compact_int(a) || !is_compact_int(b)) return other_order(a, b, nesting);
+  return (compact_value(a) > compact_value(b)) - (compact_value(a) < compact_value(b));
+}
+
+intptr_t other_order(PyObject* a, PyObject* b, int nesting) {
   PyTypeObject* type = Py_TYPE(a);
-  auto compact = [](PyObject* number) {
-    return PyLong_CheckExact(number) && _PyLong_IsCompact(as<PyLongObject>(number));
-  };
-  auto value = [](PyObject* number) { return _PyLong_CompactValue(as<PyLongObject>(number)); };
-  if (compact(a) && compact(b)) return order_of(value(a), value(b));
-  if (type == &PyTuple_Type && Py_IS_TYPE(b, type) && nesting < 8) {
+  auto compact = [](PyObject* number) { return is_compact_int(number) || PyBool_Check(number); };
+  if (type == &PyTuple_Type && Py_IS_TYPE(b, type) && nesting < kMaxNesting) {
     for (Py_ssize_t i = 0; i < Py_SIZE(a) && i < Py_SIZE(b); i++) {
       PyObject* left = PyTuple_GET_ITEM(a, i);
       PyObject* right = PyTuple_GET_ITEM(b, i);
@@ -64,7 +65,7 @@ intptr_t order_at(PyObject* a, PyObject* b, int nesting) {
   }
   if ((type == &PyFloat_Type || compact(a)) && (PyFloat_CheckExact(b) || compact(b))) {
     auto real = [&](PyObject* number) {
-      return PyFloat_CheckExact(number) ? PyFloat_AS_DOUBLE(number) : double(value(number));
+      return PyFloat_CheckExact(number) ? PyFloat_AS_DOUBLE(number) : double(compact_value(number));
     };
     return order_of(real(a), real(b));
   }
@@ -87,15 +88,21 @@ PyObject* slice_of(PyObject* sequence, int64_t start, int64_t stop, int64_t step
   if (step == 0) return nullptr;
   if (PyList_CheckExact(sequence)) {
     auto [first, count] = select(Py_SIZE(sequence), start, stop, step);
-    PyObject* list = or_decline(PyList_New(count));
+    PyObject* list = unfilled_list(count);
     for (Py_ssize_t i = 0; list && i < count; i++) {
       PyList_SET_ITEM(list, i, Py_NewRef(PyList_GET_ITEM(sequence, first + i * step)));
     }
     return list;
   }
+  if (step == 1 && PyTuple_CheckExact(sequence)) {
+    auto [first, count] = select(Py_SIZE(sequence), start, stop, step);
+    if (count == Py_SIZE(sequence)) return Py_NewRef(sequence);
+    for (PyObject* item : std::span(items_of(sequence) + first, count)) Py_INCREF(item);
+    return new_tuple(items_of(sequence) + first, count);
+  }
   if (step == 1 && PyUnicode_CheckExact(sequence)) {
     auto [first, count] = select(PyUnicode_GET_LENGTH(sequence), start, stop, step);
-    if (count) return or_decline(PyUnicode_Substring(sequence, first, first + count));
+    return substring(sequence, first, count);
   }
   return or_decline(slice_by_object(sequence, start, stop, step));
 }
@@ -109,7 +116,11 @@ intptr_t assign_slice(PyObject* list, int64_t start, int64_t stop, PyObject* sou
     bool deferred = false;
     for (Py_ssize_t i = count; i-- > 0;) {
       PyObject* old = std::exchange(items[i], Py_NewRef(PyList_GET_ITEM(source, i)));
-      if (!_Py_IsImmortal(old)) deferred = release_and_report(old);
+      if (!deferred && Py_REFCNT(old) > 1) {
+        Py_DECREF(old);
+      } else {
+        deferred = release_and_report(old);
+      }
     }
     return deferred;
   }
@@ -121,9 +132,31 @@ intptr_t assign_slice(PyObject* list, int64_t start, int64_t stop, PyObject* sou
   return failed ? -1 : deferred;
 }
 
+PyObject* add_lists(PyObject* left, PyObject* right) {
+  PyObject* sum = unfilled_list(Py_SIZE(left) + Py_SIZE(right));
+  if (!sum) return nullptr;
+  PyObject** next = items_of(sum);
+  for (PyObject* part : {left, right}) {
+    for (PyObject* item : std::span(items_of(part), Py_SIZE(part))) *next++ = Py_NewRef(item);
+  }
+  return sum;
+}
+
 bool grow_list(PyObject* list) {
-  if (PyList_Append(list, Py_None) < 0) return or_decline(nullptr);
-  Py_SET_SIZE(list, Py_SIZE(list) - 1);
+  auto* object = as<PyListObject>(list);
+  // The size that CPython's append would choose, which `sys.getsizeof` shows.
+  size_t needed = Py_SIZE(list) + 1;
+  size_t room = (needed + needed / 8 + 6) / 4 * 4;
+  auto* items = static_cast<PyObject**>(small_block(room * sizeof(PyObject*)));
+  if (items && object->ob_item) {
+    copy_words(object->ob_item, Py_SIZE(list), items);
+    free_items(object->ob_item);
+  }
+  if (!items)
+    items = static_cast<PyObject**>(PyMem_Realloc(object->ob_item, room * sizeof(PyObject*)));
+  if (!items) return false;
+  object->ob_item = items;
+  object->allocated = static_cast<Py_ssize_t>(room);
   return true;
 }
 
@@ -164,34 +197,60 @@ intptr_t index_of(PyObject* sequence, PyObject* item) {
   return Py_SIZE(sequence);
 }
 
-bool holds_only_strings(PyObject* sequence) {
-  return std::all_of(items_of(sequence), items_of(sequence) + Py_SIZE(sequence),
-                     [](PyObject* item) { return PyUnicode_CheckExact(item); });
-}
-
-PyObject* character_at(PyObject* string, int64_t index) {
-  return or_decline(PyUnicode_FromOrdinal(static_cast<int>(PyUnicode_READ_CHAR(string, index))));
-}
-
-intptr_t ordinal_of(PyObject* string) {
-  return PyUnicode_GET_LENGTH(string) == 1 ? intptr_t{PyUnicode_READ_CHAR(string, 0)} : -1;
-}
-
-// CPython's own conversion checks for signals, which would run their handlers.
-PyObject* decimal_text(int64_t value) {
-  char digits[24];
-  char* end = std::to_chars(digits, std::end(digits), value).ptr;
-  PyObject* text = or_decline(PyUnicode_New(end - digits, 127));
-  if (text) std::copy(digits, end, static_cast<char*>(PyUnicode_DATA(text)));
-  return text;
-}
-
-PyObject* append_string(PyObject* left, PyObject* right) {
-  PyUnicode_Append(&left, right);
-  return left;
-}
-
 intptr_t plain_order(PyObject* a, PyObject* b) { return order_at(a, b, 0); }
+
+PyObject* extreme_of(PyObject* sequence, int64_t direction) {
+  PyObject* best = nullptr;
+  for (PyObject* item : std::span(items_of(sequence), Py_SIZE(sequence))) {
+    intptr_t order = best ? plain_order(item, best) : direction;
+    if (order == kIncomparable) return nullptr;
+    if (order == direction) best = item;
+  }
+  return best;
+}
+
+PyObject* sum_of(PyObject* sequence) {
+  std::span items(items_of(sequence), Py_SIZE(sequence));
+  if (items.empty() || !PyFloat_CheckExact(items[0])) {
+    int64_t total = 0;
+    for (PyObject* item : items) {
+      bool small = (PyLong_CheckExact(item) || PyBool_Check(item)) &&
+                   _PyLong_IsCompact(as<PyLongObject>(item));
+      if (!small || __builtin_add_overflow(total, compact_value(item), &total)) return nullptr;
+    }
+    return box_int(total);
+  }
+  // `sum` keeps the rounding errors apart, and adds them at the end.
+  double total = 0;
+  double error = 0;
+  for (PyObject* item : items) {
+    if (!PyFloat_CheckExact(item)) return nullptr;
+    double addend = PyFloat_AS_DOUBLE(item);
+    double before = std::exchange(total, total + addend);
+    double taken = total - before;
+    error += (before - (total - taken)) + (addend - taken);
+  }
+  return std::isfinite(error) ? box_float(total + error) : nullptr;
+}
+
+PyObject* copy_of(PyObject* sequence, PyTypeObject* type) {
+  if (type == &PyTuple_Type && PyTuple_CheckExact(sequence)) return Py_NewRef(sequence);
+  PyObject** items = items_of(sequence);
+  PyObject* copy = (type == &PyTuple_Type ? new_tuple : new_list)(items, Py_SIZE(sequence));
+  for (PyObject* item : std::span(items, Py_SIZE(sequence))) Py_INCREF(item);
+  return copy;
+}
+
+intptr_t place_in(PyObject* sequence, PyObject* item, bool after_equals) {
+  Py_ssize_t low = 0;
+  for (Py_ssize_t high = Py_SIZE(sequence); low < high;) {
+    Py_ssize_t middle = (low + high) / 2;
+    intptr_t order = plain_order(item, items_of(sequence)[middle]);
+    if (order == kIncomparable) return -1;
+    (after_equals ? order < 0 : order <= 0) ? high = middle : low = middle + 1;
+  }
+  return low;
+}
 
 // The heap functions find every move before they make one, so that they can still decline.
 intptr_t heap_push(PyObject* heap, PyObject* item) {
@@ -234,15 +293,12 @@ PyObject* heap_pop(PyObject* heap) {
 }
 
 bool steps_quietly(PyTypeObject* type) {
-  return type == &PySetIter_Type || type == &PyUnicodeIter_Type || type == &PyByteArrayIter_Type ||
+  return type == &PyUnicodeIter_Type || type == &PyByteArrayIter_Type ||
          type == &PyBytesIter_Type || type == &PyListRevIter_Type || type == found.ascii_iterator;
 }
 
 PyObject* step_quietly(PyObject* iterator) {
-  PyObject* container = Py_IS_TYPE(iterator, &PySetIter_Type)
-                            ? as<ContainerHolder>(iterator)->container
-                            : as<SequenceIterator>(iterator)->sequence;
-  PyObject* kept = Py_XNewRef(container);
+  PyObject* kept = Py_XNewRef(as<SequenceIterator>(iterator)->sequence);
   PyObject* item = Py_TYPE(iterator)->tp_iternext(iterator);
   // At the end the iterator has let go of its container. If that has to die loudly, the interpreter
   // takes the step again, and finds the iterator ended.

@@ -1,4 +1,4 @@
-// Operations on lists, tuples, strings and iterators that run no foreign code. Operands are
+// Operations on lists, tuples and iterators that run no foreign code. Operands are
 // borrowed. One that gives null or a negative status has declined, and has changed nothing.
 #pragma once
 
@@ -8,6 +8,11 @@
 #include "cpython/bytecode.h"
 
 namespace ktjit::cpython {
+
+inline PyObject* or_decline(PyObject* result) {
+  if (!result) PyErr_Clear();
+  return result;
+}
 
 // Runs the generic form, for operands with which it neither runs foreign code nor fails halfway.
 PyObject* run_quietly(const Instruction& instruction, PyObject** words);
@@ -19,23 +24,23 @@ PyObject* slice_of(PyObject* sequence, int64_t start, int64_t stop, int64_t step
 // Between exact lists. Gives 1 if some releases are deferred.
 intptr_t assign_slice(PyObject* list, int64_t start, int64_t stop, PyObject* source);
 
+PyObject* add_lists(PyObject* left, PyObject* right);
 bool grow_list(PyObject* list);
 intptr_t list_insert(PyObject* list, int64_t index, PyObject* item);
 PyObject* list_remove_at(PyObject* list, int64_t index);
 // Of an exact list or tuple: the first index of `item`, or the length if it is not there.
 intptr_t index_of(PyObject* sequence, PyObject* item);
 
-bool holds_only_strings(PyObject* sequence);
-
-PyObject* character_at(PyObject* string, int64_t index);
-intptr_t ordinal_of(PyObject* string);
-PyObject* decimal_text(int64_t value);
-// Takes over `left`, and extends it in place if it has no other owner. May fail with MemoryError.
-PyObject* append_string(PyObject* left, PyObject* right);
-
 // Negative, zero or positive, or kIncomparable. For numbers, strings and tuples of those.
 constexpr intptr_t kIncomparable = 2;
 intptr_t plain_order(PyObject* a, PyObject* b);
+// Of an exact list or tuple. As `min` for -1 and `max` for 1, but borrowed.
+PyObject* extreme_of(PyObject* sequence, int64_t direction);
+PyObject* sum_of(PyObject* sequence);
+// As a call of `type`, which is list or tuple.
+PyObject* copy_of(PyObject* sequence, PyTypeObject* type);
+// As `bisect_right` or `bisect_left`.
+intptr_t place_in(PyObject* sequence, PyObject* item, bool after_equals);
 // As heapq's functions of these names, for items that `plain_order` can compare.
 intptr_t heap_push(PyObject* heap, PyObject* item);
 PyObject* heap_pop(PyObject* heap);

@@ -1,4 +1,4 @@
-#include "cpython/internal.h"
+#include "cpython/heap.h"
 //
 #include <span>
 
@@ -32,10 +32,17 @@ PyObject* build_instance(const Shape& shape, Fields fields) {
 }
 
 PyObject* build_named_tuple(PyTypeObject* type, Fields fields) {
-  PyObject* tuple = must_allocate([&] { return type->tp_alloc(type, std::ssize(fields)); });
+  PyObject* tuple = allocate_tracked(type, _PyObject_VAR_SIZE(type, std::ssize(fields)));
+  Py_SET_SIZE(tuple, std::ssize(fields));
   release::forget_hash(tuple);
-  std::ranges::copy(fields, as<PyTupleObject>(tuple)->ob_item);
+  copy_words(fields.data(), std::ssize(fields), as<PyTupleObject>(tuple)->ob_item);
   return tuple;
+}
+
+PyObject* build_cell(PyObject* content) {
+  PyObject* cell = allocate_tracked(&PyCell_Type, sizeof(PyCellObject));
+  as<PyCellObject>(cell)->ob_ref = or_null(content);
+  return cell;
 }
 
 PyObject* build_dict(Fields fields) {
@@ -118,8 +125,9 @@ PyObject* build_borrowing(const Shape& shape, Fields fields) {
     case Dict: return build_dict(fields);
     case Slice: return PySlice_New(fields[0], fields[1], fields[2]);
     case Range: return call_class(&PyRange_Type, fields);
-    case Cell: return PyCell_New(or_null(fields[0]));
     case Method: return PyMethod_New(fields[0], fields[1]);
+    case BoundBuiltin:
+      return PyCFunction_New(as<PyMethodDescrObject>(fields[0])->d_method, fields[1]);
     case Function: return build_function(fields);
     case RangeIterator: return build_range_iterator(fields);
     case SequenceIterator: return standing_at(PyObject_GetIter(fields[0]), fields[1]);
@@ -137,6 +145,7 @@ PyObject* build(const Shape& shape, PyObject** fields, intptr_t count) {
     case Shape::Kind::Instance: return build_instance(shape, all);
     case Shape::Kind::Generator:
       return new_generator(Ref(fields[0]).get(), shape.position, fields + 1, count - 1);
+    case Shape::Kind::Cell: return build_cell(fields[0]);
     case Shape::Kind::List: return new_list(fields, count);
     case Shape::Kind::Tuple:
       return shape.type == &PyTuple_Type ? new_tuple(fields, count)

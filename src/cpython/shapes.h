@@ -20,6 +20,7 @@ struct Shape {
     Range,             // start, stop, step
     Cell,              // the content, or absent()
     Method,            // function, self
+    BoundBuiltin,      // a method descriptor, self
     Function,          // code, the function that made it, closure or absent(), defaults or absent()
     Generator,         // one that has not started: its function, then its locals
     RangeIterator,     // next value, stop, step

@@ -11,10 +11,10 @@ struct _dictvalues;      // NOLINT(bugprone-reserved-identifier)
 
 namespace ktjit::cpython {
 
-// A probe gives one of these, or the address of a dict's value. A set's member is kFound.
+// A probe gives one of these, or the address after that of the key, where a dict has its value.
 constexpr intptr_t kMissing = 0;
 constexpr intptr_t kDeclined = 1;
-constexpr intptr_t kFound = 2;
+constexpr int64_t kNoHash = -1;
 
 intptr_t dict_find(PyObject* dict, PyObject* key);
 intptr_t dict_find_int(PyObject* dict, int64_t key);
@@ -24,15 +24,31 @@ intptr_t set_find(PyObject* set, PyObject* key);
 intptr_t set_find_int(PyObject* set, int64_t key);
 intptr_t set_find_tuple(PyObject* set, uint64_t raw, PyObject** items, intptr_t count);
 
+// These stop at the first key that has the hash.
+intptr_t dict_find_hash(PyObject* dict, int64_t hash);
+intptr_t set_find_hash(PyObject* set, int64_t hash);
+
+// With kNoHash, these hash the key themselves.
 // For a key that a probe has just missed, in a dict that nobody watches. False if memory is short.
-bool dict_insert(PyObject* dict, PyObject* key, PyObject* value);
-// For any key. False if the probe declines, too.
-bool set_insert(PyObject* set, PyObject* key);
+bool dict_insert(PyObject* dict, PyObject* key, int64_t hash, PyObject* value);
+// For any key. False if the probe declines.
+bool set_insert(PyObject* set, PyObject* key, int64_t hash);
+
+// Between exact sets and frozen sets. The first gives 1 or 0, and they decline with -1 and null.
+intptr_t is_subset(PyObject* part, PyObject* whole, int nesting);
+PyObject* intersection(PyObject* left, PyObject* right);
+PyObject* difference(PyObject* left, PyObject* right);
+// The next key, or absent() at the end.
+PyObject* set_step(PyObject* iterator);
+// The least key for -1 and the greatest for 1, borrowed.
+PyObject* extreme_of_set(PyObject* set, int64_t direction);
+
 // Lets the collector see a dict or a reused tuple that is about to hold a container.
 void track(PyObject* object);
 
-// Whether a probe would take this key.
-bool is_plain_key(PyObject* key);
+// These give kNoHash for what a probe would decline.
+int64_t hash_of(PyObject* key);
+int64_t hash_of_items(uint64_t raw, PyObject** items, intptr_t count);
 // 1 or 0, or -1 where only the objects' own methods can tell.
 int plain_equal(PyObject* a, PyObject* b);
 intptr_t strings_equal(PyObject* a, PyObject* b);

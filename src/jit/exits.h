@@ -35,7 +35,7 @@ struct Exit {
   int32_t site_index = 0;
   uint32_t first_frame = 0;
   uint32_t first_entry = 0;  // the held references, then the entries of the state
-  uint32_t resume = 0;       // where in the code an escape goes on if nothing has changed after all
+  uint32_t resume = 0;       // where in the code to go on if nothing has changed after all, or zero
   ExitEntry result;          // of that escape: null means that it raised
   void* site_unit = nullptr;
 };

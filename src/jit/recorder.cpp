@@ -3,6 +3,7 @@
 #include "cpython/attributes.h"
 #include "cpython/frame.h"
 #include "cpython/layout.h"
+#include "cpython/library.h"
 #include "cpython/memory.h"
 #include "cpython/tables.h"
 #include "jit/frontend/builtins.h"
@@ -156,14 +157,23 @@ class Observation {
       if (index < 0) index += Py_SIZE(container);
       return index >= 0 && index < Py_SIZE(container) ? PyList_GET_ITEM(container, index) : nullptr;
     }
-    if (PyAnySet_CheckExact(container)) note(kOddKey, !is_plain_key(key));
+    if (PyAnySet_CheckExact(container)) note(kOddKey, hash_of(key) == kNoHash);
     if (!PyDict_Check(container)) return nullptr;
     intptr_t entry = dict_find(container, key);
+    if (entry <= kDeclined && at_.opcode == Opcode::Subscript &&
+        is_default_dict_type(Py_TYPE(container))) {
+      note(kMixedDetail, !Ref(default_value(container)));
+    }
+    // Only the key's class can tell whether it is there.
+    note(kOldEmpty | kOldFilled, entry == kDeclined);
     note(entry == kDeclined ? kOddKey : entry == kMissing ? kOldEmpty : kOldFilled);
     return entry > kDeclined ? *reinterpret_cast<PyObject**>(entry) : nullptr;
   }
 
   void attribute(PyObject* owner) {
+    if (at_.opcode == Opcode::LoadAttr || at_.opcode == Opcode::LoadMethod) {
+      note(kOddKey, !(at_.pushes == 2 ? peek_method : peek_attribute)(owner, at_.object));
+    }
     if (PyType_Check(owner) || PyModule_CheckExact(owner)) return note_target(owner);
     note(kNoValues,
          PyType_HasFeature(Py_TYPE(owner), Py_TPFLAGS_INLINE_VALUES) && !has_valid_values(owner));
@@ -195,6 +205,10 @@ class Observation {
     note_value(0, self);
     for (int i = 0; i < std::min(at_.arg, 3); i++) note_value(i + 1, operand(i + 2));
     if (at_.arg) look_into(self, operand(2));
+    bool hashes = is_memoizer(Py_TYPE(callable)) ||
+                  (at_.arg == 1 && PyCFunction_Check(callable) &&
+                   as<PyCFunctionObject>(callable)->m_ml->ml_name == std::string_view("hash"));
+    for (int i = 0; hashes && i < at_.arg; i++) note(kOddKey, hash_of(operand(i + 2)) == kNoHash);
     if (at_.arg == 3) note_sign(operand(4));
   }
 
@@ -236,8 +250,12 @@ class Observation {
       case Binary: return binary();
       case Subscript: note_operands(), look_into(operand(0), operand(1)); return;
       case Contains: note_operands(), look_into(operand(1), operand(0)); return;
-      case SetAdd: note(kOddKey, !is_plain_key(operand(at_.reads - 1))); return;
-      case MapAdd: look_into(operand(0), operand(at_.reads - 2)); return;
+      case SetAdd:
+        note_value(1, operand(at_.reads - 1)), look_into(operand(0), operand(at_.reads - 1));
+        return;
+      case MapAdd:
+        note_value(2, operand(at_.reads - 2)), look_into(operand(0), operand(at_.reads - 2));
+        return;
       case StoreSubscript:
         note_operands();
         if (PyObject* old = look_into(operand(1), operand(2))) note_replaced(3, old);
@@ -286,6 +304,8 @@ class Observation {
       case StoreSlice:
       case BuildSlice:
       case Unpack:
+      case MatchClass:
+      case MatchLength:
       case Format:
       case Send:
       case Yield:

@@ -48,7 +48,7 @@ enum Fact : uint32_t {
   kOldMortal = 1 << 10,
   kOwnDict = 1 << 11,   // an instance had a dict object
   kNoValues = 1 << 12,  // an instance had no inline values
-  kOddKey = 1 << 13,    // a probe declined
+  kOddKey = 1 << 13,    // a probe or a quiet lookup declined
   kWithSelf = 1 << 14,
   kWithoutSelf = 1 << 15,
   kRaised = 1 << 16,

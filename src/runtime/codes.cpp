@@ -24,11 +24,11 @@ bool is_within_limits(PyCodeObject* code) {
 
 }  // namespace
 
-bool Engine::is_refused(PyCodeObject* code) { return monitoring::code_word(code) == kRefused; }
+bool Engine::is_refused(PyCodeObject* code) { return cpython::code_words.get(code) == kRefused; }
 
 int Engine::count_cold(PyCodeObject* code) {
-  uintptr_t word = (reinterpret_cast<uintptr_t>(monitoring::code_word(code)) | 1) + 2;
-  monitoring::set_code_word(code, reinterpret_cast<void*>(word));
+  uintptr_t word = (reinterpret_cast<uintptr_t>(cpython::code_words.get(code)) | 1) + 2;
+  cpython::code_words.set(code, reinterpret_cast<void*>(word));
   return static_cast<int>(word >> 1);
 }
 
@@ -53,13 +53,13 @@ Code* Engine::adopt(PyCodeObject* object, PyObject* globals) {
   }
   auto code = std::make_shared<Code>(++last_id_, object, std::move(*bytecode), std::move(*flow));
   code->entry = stubs.uncompiled;
-  if (!monitoring::set_code_word(object, code.get())) return nullptr;
+  if (!cpython::code_words.set(object, code.get())) return nullptr;
   return (codes_[code->id] = code).get();
 }
 
 void Engine::refuse(PyCodeObject* object) {
   Code* known = find(object);
-  if (!known) return void(monitoring::set_code_word(object, kRefused));
+  if (!known) return void(cpython::code_words.set(object, kRefused));
   // A record lasts as long as its code, so that running frames can count on it.
   stop_recording(*known);
   while (known->body.holds()) known->body.change(0);

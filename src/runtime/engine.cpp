@@ -7,6 +7,7 @@
 #include "cpython/generators.h"
 #include "cpython/intercepts.h"
 #include "cpython/memory.h"
+#include "cpython/pacing.h"
 #include "runtime/entries.h"
 #include "runtime/exits.h"
 #include "runtime/generators.h"
@@ -62,7 +63,7 @@ const char* Engine::start(Settings given) {
   auto on_code_death = [](void* word) {
     if (word && !(reinterpret_cast<uintptr_t>(word) & 1)) engine->forget(*static_cast<Code*>(word));
   };
-  if (!monitoring::reserve_code_word(on_code_death) || !tree_.start(on_function_change)) {
+  if (!cpython::code_words.start(on_code_death) || !tree_.start(on_function_change)) {
     return "other extensions have taken all of the interpreter's watchers";
   }
   if (!cpython::intercept({
@@ -73,6 +74,7 @@ const char* Engine::start(Settings given) {
       })) {
     return "this Python's built-in classes have an unknown layout";
   }
+  cpython::supply_arenas();
   cpython::route_calls(call_function, enter_from_c);
   cpython::route_resumes(resume_generator);
   return nullptr;

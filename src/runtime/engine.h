@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "cpython/code_words.h"
 #include "cpython/layout.h"
 #include "cpython/monitoring.h"
 #include "jit/limits.h"
@@ -60,7 +61,7 @@ class Engine final : public jit::Environment {
 
   // codes.cpp. A cold code object has only a count, in its word.
   static Code* find(PyCodeObject* code) {
-    void* word = cpython::monitoring::code_word(code);
+    void* word = cpython::code_words.get(code);
     return reinterpret_cast<uintptr_t>(word) & 1 ? nullptr : static_cast<Code*>(word);
   }
   static bool is_refused(PyCodeObject* code);

@@ -2,6 +2,7 @@
 
 #include "cpython/frame.h"
 #include "cpython/memory.h"
+#include "cpython/pacing.h"
 #include "cpython/shapes.h"
 #include "runtime/continuation.h"
 #include "runtime/policy.h"
@@ -127,11 +128,13 @@ void disturb_at_random() {
   x64::forced_exit_countdown = 1 + static_cast<int>(engine->random() % kLongestRun);
 }
 
-// An escape may have ended with nothing worse than work for the interpreter.
+// An escape or a poll may have met nothing worse than work that can be done here, or can wait.
 bool may_go_on(PyThreadState* thread, const jit::Cell& cell, const jit::Exit& exit, bool& raised) {
   auto unchanged = [&] {
     return engine->reconcile(thread) && cell.expected == monitoring::idle_breaker(thread);
   };
+  pace_collections(thread);
+  if (exit.reason != ir::Reason::Escape) return !monitoring::has_work(thread);
   if (exit.serves && monitoring::has_work(thread)) raised = !monitoring::serve(thread);
   return !raised && unchanged();
 }
@@ -231,8 +234,7 @@ void* on_exit(jit::Registers* registers, jit::Cell* cell, uint32_t number) {
   Reader reader(*registers, table, exit);
   bool raised = exit.result.place != ExitEntry::Place::None && !reader.word(exit.result);
   disturb_at_random();
-  if (exit.reason == ir::Reason::Escape && !raised &&
-      may_go_on(PyThreadState_GetUnchecked(), *cell, exit, raised)) {
+  if (exit.resume && !raised && may_go_on(PyThreadState_GetUnchecked(), *cell, exit, raised)) {
     return const_cast<uint8_t*>(version.compiled.code.start) + exit.resume;
   }
   if (exit.reason != ir::Reason::Callee) {

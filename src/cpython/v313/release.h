@@ -58,7 +58,14 @@ inline bool set_function_attribute(PyFunctionObject* function, int flag, PyObjec
   return true;
 }
 
+inline bool has_generations() { return true; }
+inline Py_ssize_t* tracked_count(_gc_runtime_state* /*collector*/) { return nullptr; }
+
 inline bool has_annotator(const PyFunctionObject* /*function*/) { return false; }
+template <class Compute>
+Py_hash_t hash_of_tuple(PyObject* /*tuple*/, Compute&& compute) {
+  return compute();
+}
 inline void forget_hash(PyObject* /*tuple*/) {}
 
 // How far below the top of the stack a `with` block keeps its `__exit__`.

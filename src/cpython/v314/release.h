@@ -87,7 +87,16 @@ inline int match_group(Frame* frame, PyObject* exception, PyObject* type, PyObje
 
 bool set_function_attribute(PyFunctionObject* function, int flag, PyObject* value);
 
+// The first micro releases have an incremental collector, with another state.
+inline bool has_generations() { return Py_Version >= 0x030E0500 && PY_VERSION_HEX >= 0x030E0500; }
+inline Py_ssize_t* tracked_count(_gc_runtime_state* collector) { return &collector->heap_size; }
+
 inline bool has_annotator(const PyFunctionObject* function) { return function->func_annotate; }
+template <class Compute>
+Py_hash_t hash_of_tuple(PyObject* tuple, Compute&& compute) {
+  Py_hash_t& known = as<PyTupleObject>(tuple)->ob_hash;
+  return known != -1 ? known : known = compute();
+}
 inline void forget_hash(PyObject* tuple) { as<PyTupleObject>(tuple)->ob_hash = -1; }
 
 // How far below the top of the stack a `with` block keeps its `__exit__`, followed by `self`.

@@ -18,6 +18,11 @@ constexpr size_t kMaxVirtualSize = 48;
 const ir::Helper kFindInInstance = helper<cpython::find_in_instance>(
     {.name = "find_in_instance", .traits = ir::kValue, .heap = heap::kAll});
 
+const ir::Helper kPeekAttribute = helper<cpython::peek_attribute>(
+    {.name = "peek_attribute", .traits = ir::kValue, .heap = heap::kAll});
+const ir::Helper kPeekMethod =
+    helper<cpython::peek_method>({.name = "peek_method", .traits = ir::kValue, .heap = heap::kAll});
+
 bool depend_on_descriptor(Builder& b, const Attribute& attribute) {
   if (!attribute.descriptor) return true;
   PyTypeObject* type = Py_TYPE(attribute.descriptor);
@@ -46,17 +51,17 @@ Value** virtual_field(Value* owner, int offset) {
   return found == offsets.end() ? nullptr : &owner->fields[found - offsets.begin()];
 }
 
-Instr* own_value(Builder& b, Value* owner) {
-  Instr* value = b.call(kFindInInstance, {b.box(owner), b.address(b.at().object)});
+Instr* own_value(Builder& b, Value* owner, PyObject* name) {
+  Instr* value = b.call(kFindInInstance, {b.box(owner), b.address(name)});
   b.guard(Cond::Ne, value, b.null());
   return value;
 }
 
-void guard_not_shadowed(Builder& b, Value* owner, const Attribute& attribute) {
+void guard_not_shadowed(Builder& b, Value* owner, PyObject* name, const Attribute& attribute) {
   if (attribute.shadow == Attribute::Shadow::Never || owner->shape) return;
   if (attribute.shadow == Attribute::Shadow::Dict || b.site().has(jit::kNoValues) ||
       b.site().trouble) {
-    return b.guard(Cond::Eq, own_value(b, owner), b.immortal(cpython::absent()));
+    return b.guard(Cond::Eq, own_value(b, owner, name), b.immortal(cpython::absent()));
   }
   guard_valid_values(b, owner);
   Instr* keys =
@@ -69,7 +74,9 @@ bool give(Builder& b, Value* value, Value* self = nullptr) {
     b.finish({value, self ? self : b.absent()});
   } else if (self) {
     Value* fields[] = {value, self};
-    b.finish({b.virtual_object({Shape::Kind::Method, &PyMethod_Type}, fields)});
+    Shape shape{Shape::Kind::Method, &PyMethod_Type};
+    if (value->type != &PyFunction_Type) shape = {Shape::Kind::BoundBuiltin, &PyCFunction_Type};
+    b.finish({b.virtual_object(shape, fields)});
   } else {
     b.finish({value});
   }
@@ -79,10 +86,9 @@ bool give(Builder& b, Value* value, Value* self = nullptr) {
 // What a class gives, where nothing of the instance's comes first.
 bool give_from_class(Builder& b, const Attribute& attribute, Value* owner, PyTypeObject* type) {
   guard_wrapped_function(b, attribute);
-  if (attribute.kind == Kind::Method && b.at().pushes == 1 && !PyFunction_Check(attribute.object)) {
-    if (!Py_IS_TYPE(attribute.object, &PyMethodDescr_Type) || owner->shape) return false;
-    b.finish({b.quietly(nullptr)});
-    return true;
+  if (attribute.kind == Kind::Method && b.at().pushes == 1 && !PyFunction_Check(attribute.object) &&
+      !cpython::binds_plainly(attribute.object, type)) {
+    return false;
   }
   Value* self = attribute.kind == Kind::Method        ? owner
                 : attribute.kind == Kind::ClassMethod ? b.constant(as_object(type))
@@ -90,54 +96,58 @@ bool give_from_class(Builder& b, const Attribute& attribute, Value* owner, PyTyp
   return give(b, b.constant(attribute.object), self);
 }
 
-bool load_own_value(Builder& b, Value* owner) {
-  Instr* value = own_value(b, owner);
-  b.guard(Cond::Ne, value, b.immortal(cpython::absent()));
-  return give(b, b.object(value));
+Lookup own_lookup(Builder& b, Value* owner, PyObject* name) {
+  Instr* value = own_value(b, owner, name);
+  return {b.object(value), b.compare(Cond::Ne, value, b.immortal(cpython::absent()))};
 }
 
-bool load_field(Builder& b, Value* owner, const Attribute& attribute) {
-  if (owner->is(Shape::Kind::Instance)) {
-    if (Value** field = virtual_field(owner, attribute.offset)) return give(b, *field);
-  }
-  if (b.site().trouble || owner->shape) return false;
-  if (attribute.kind == Kind::Field) {
-    if (b.site().has(jit::kNoValues)) return load_own_value(b, owner);
-    guard_valid_values(b, owner);
-  }
-  Instr* value = b.load(Rep::Object, field_address(owner, attribute));
-  b.guard(Cond::Ne, value, b.null());
-  return give(b, b.object(value));
-}
-
-bool load_from_instance(Builder& b, Value* owner) {
-  PyObject* name = b.at().object;
-  Attribute attribute = cpython::attribute_for_load(owner->type, name);
-  if (attribute.kind == Kind::Other || !depend_on_descriptor(b, attribute) ||
-      !b.depend_on_lookups(owner->type,
-                           {name, KTJIT_NAME("__getattribute__"), KTJIT_NAME("__getattr__")})) {
-    return false;
-  }
+// For the kinds of attribute that the instance holds, or may.
+std::optional<Lookup> look_in_instance(Builder& b, Value* owner, PyObject* name,
+                                       const Attribute& attribute) {
   switch (attribute.kind) {
-    case Kind::Field:
-    case Kind::Slot: return load_field(b, owner, attribute);
-    case Kind::Missing:
-      return attribute.shadow != Attribute::Shadow::Never && !owner->shape && !b.site().trouble &&
-             load_own_value(b, owner);
+    case Kind::Class: return Lookup{b.constant(as_object(owner->type)), b.integer(1)};
     case Kind::TupleItem: {
       Instr* length = owner->shape ? b.integer(std::ssize(owner->fields))
                                    : b.load(Rep::Int, {owner->object, layout.size});
       b.guard(Cond::Below, b.integer(attribute.index), length);
-      return give(b, item_of(b, owner, b.integer(attribute.index)));
+      return Lookup{item_of(b, owner, b.integer(attribute.index)), b.integer(1)};
     }
-    case Kind::Property:
-      if (b.at().pushes == 2) return false;
-      guard_wrapped_function(b, attribute);
-      return invoke_function(b, attribute.object, {owner}, Continuation::Push);
-    default:
-      guard_not_shadowed(b, owner, attribute);
-      return give_from_class(b, attribute, owner, owner->type);
+    case Kind::Missing:
+      if (attribute.shadow == Attribute::Shadow::Never) return Lookup{nullptr, b.integer(0)};
+      return b.site().trouble || owner->shape ? std::nullopt
+                                              : std::optional(own_lookup(b, owner, name));
+    case Kind::Field:
+    case Kind::Slot: break;
+    default: return std::nullopt;
   }
+  if (owner->is(Shape::Kind::Instance)) {
+    if (Value** field = virtual_field(owner, attribute.offset)) return Lookup{*field, b.integer(1)};
+  }
+  if (b.site().trouble || owner->shape) return std::nullopt;
+  if (attribute.kind == Kind::Field) {
+    if (b.site().has(jit::kNoValues)) return own_lookup(b, owner, name);
+    guard_valid_values(b, owner);
+  }
+  Instr* value = b.load(Rep::Object, field_address(owner, attribute));
+  return Lookup{b.object(value), b.compare(Cond::Ne, value, b.null())};
+}
+
+std::optional<Attribute> rely_on_attribute(Builder& b, PyTypeObject* type, PyObject* name) {
+  Attribute attribute = cpython::attribute_for_load(type, name);
+  bool reliable =
+      attribute.kind != Kind::Other && depend_on_descriptor(b, attribute) &&
+      b.depend_on_lookups(type, {name, KTJIT_NAME("__getattribute__"), KTJIT_NAME("__getattr__")});
+  return reliable ? std::optional(attribute) : std::nullopt;
+}
+
+// For a site that has seen many classes, none of which ran code for it.
+bool load_from_any(Builder& b, Value* owner) {
+  if (b.site().has(jit::kOddKey) || b.site().trouble > 1 || !b.site().has(jit::kSeen)) return false;
+  bool method = b.at().pushes == 2;
+  Instr* value =
+      b.call(method ? kPeekMethod : kPeekAttribute, {b.box(owner), b.address(b.at().object)});
+  b.guard(Cond::Ne, value, b.null());
+  return give(b, b.object(value), method ? owner : nullptr);
 }
 
 bool load_from_class(Builder& b, PyTypeObject* type) {
@@ -259,6 +269,50 @@ PyObject* guard_target(Builder& b, Value* value) {
   return value->constant;
 }
 
+std::optional<Lookup> look_up_plainly(Builder& b, Value* owner, PyObject* name, bool wants_value) {
+  std::optional<Attribute> attribute = rely_on_attribute(b, owner->type, name);
+  if (!attribute) return std::nullopt;
+  if (attribute->kind == Kind::Method && !wants_value) return Lookup{nullptr, b.integer(1)};
+  if (attribute->kind == Kind::Value && attribute->object == attribute->descriptor) {
+    if (wants_value) guard_not_shadowed(b, owner, name, *attribute);
+    return Lookup{b.constant(attribute->object), b.integer(1)};
+  }
+  // Where the instance lacks it, the class or `__getattr__` may have more to say.
+  bool is_last_word = (attribute->kind != Kind::Field || !attribute->descriptor) &&
+                      !cpython::lookup_in_class(owner->type, KTJIT_NAME("__getattr__"));
+  std::optional<Lookup> found = look_in_instance(b, owner, name, *attribute);
+  if (found && !is_last_word) b.guard_that(std::exchange(found->present, b.integer(1)));
+  return found;
+}
+
+bool load_from_instance(Builder& b, Value* owner, PyObject* name) {
+  std::optional<Attribute> attribute = rely_on_attribute(b, owner->type, name);
+  if (!attribute) return false;
+  switch (attribute->kind) {
+    case Kind::Property:
+      if (b.at().pushes == 2) return false;
+      guard_wrapped_function(b, *attribute);
+      return invoke_function(b, attribute->object, {owner}, Continuation::Push);
+    case Kind::Descriptor:
+      if (b.at().pushes == 2) return false;
+      guard_not_shadowed(b, owner, name, *attribute);
+      return invoke_function(
+          b, attribute->object,
+          {b.constant(attribute->descriptor), owner, b.constant(as_object(owner->type))},
+          Continuation::Push);
+    case Kind::Value:
+    case Kind::Method:
+    case Kind::ClassMethod:
+      guard_not_shadowed(b, owner, name, *attribute);
+      return give_from_class(b, *attribute, owner, owner->type);
+    default:
+      std::optional<Lookup> found = look_in_instance(b, owner, name, *attribute);
+      if (!found || found->present->is_const(0)) return false;
+      b.guard_that(found->present);
+      return give(b, found->value);
+  }
+}
+
 bool lower_load_attribute(Builder& b) {
   Value* owner = b.top();
   PyTypeObject* expected = b.expected_type(owner, 0);
@@ -268,7 +322,7 @@ bool lower_load_attribute(Builder& b) {
   }
   PyTypeObject* type = b.type_of(owner, 0);
   if (type == &PyModule_Type) return load_from_module(b, owner);
-  return type && load_from_instance(b, owner);
+  return type ? load_from_instance(b, owner, b.at().object) : load_from_any(b, owner);
 }
 
 bool lower_load_special(Builder& b) {

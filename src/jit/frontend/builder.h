@@ -40,9 +40,8 @@ struct Fusion {
 
   Unit& unit;
   Consumer consumer;
-  PyTypeObject* items;          // if all that it has yielded had one class
-  ir::State* rewind = nullptr;  // where all its exits go
-  bool fills = false;           // the write at hand is to the consumer's own result
+  PyTypeObject* items;  // if all that it has yielded had one class
+  bool fills = false;   // the write at hand is to the consumer's own result
 };
 
 // The function being compiled, or one that is inlined into it.
@@ -173,6 +172,13 @@ class Builder {
   ir::State* before();
   ir::State* state(ir::State::Mode mode, const Sequel& sequel, Values doomed = {});
   Path copy(const Path& source);
+  // Goes on with a copy of the path that has these values pushed. Its exits are those of the path
+  // as it was, whose values are still good once the digression has ended.
+  Path digress(Values extra);
+  void end_digression(Path original);
+  // The same, for a path that goes on from the end.
+  void start_rewinding();
+  void stop_rewinding();
   uint32_t new_stamp() { return ++lessons.stamp; }
   void stamp_reachable(Value* value, uint32_t stamp);
   // From the first `slot_count` slots.
@@ -247,6 +253,8 @@ class Builder {
   void generic(cpython::GenericForm form = nullptr, bool takes_operands = false);
   // The generic form without an escape, for operands with which it runs no foreign code.
   Value* quietly(PyTypeObject* result, ir::Heap writes = 0);
+  Value* call_quietly(const void* form, std::span<Instr* const> words, PyTypeObject* result,
+                      ir::Heap writes);
 
   Arena& arena;
   ir::Graph& graph;
@@ -277,6 +285,8 @@ class Builder {
   std::pmr::unordered_set<std::pair<void*, void*>, PairHash> lookups_;
   ir::Block* nowhere_;  // takes what is emitted on a dead path
   ir::State* before_ = nullptr;
+  ir::State* rewind_ = nullptr;  // where all exits go, within a digression
+  int digressions_ = 0;
   std::vector<ir::Entry> entries_;
   int peeling_ = 0;
   int copies_ = 0;  // how many enclosing regions are being built for a second time

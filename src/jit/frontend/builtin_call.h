@@ -11,6 +11,9 @@ struct BuiltinCall {
   Builder& b;
   std::vector<Value*> args;
   int first_operand;  // where the profile has the first argument
+  // If the C function can be called directly, and the module that it then takes for its `self`.
+  const PyMethodDef* definition = nullptr;
+  PyObject* module = nullptr;
 
   int operand(size_t index) const { return first_operand + static_cast<int>(index); }
   PyTypeObject* type(size_t index) const {
@@ -29,6 +32,13 @@ struct BuiltinCall {
     return result;
   }
   bool give(Instr* raw) const { return raw && give(b.number(raw)); }
+  // For what a helper gives unless it declines.
+  bool give_made(Instr* object, PyTypeObject* type) const {
+    b.guard(Cond::Ne, object, b.null());
+    return give(b.object(object, type));
+  }
+  // Calls it with arguments for which it runs no foreign code.
+  Value* quietly(PyTypeObject* result, ir::Heap writes = 0) const;
   bool give_none() const { return give(b.constant(Py_None)); }
 };
 
@@ -40,7 +50,7 @@ struct Builtin {
   // If this is null or gives false, `quiet` is tried.
   bool (*lower)(BuiltinCall& call) = nullptr;
   // With arguments of these kinds it runs no foreign code, checks for no signal, and has no effect
-  // if it fails: s str, b bytes, i int, r int or float, and . for any.
+  // if it fails: s str, b bytes, c a built-in container, i int, r int or float, and . for any.
   std::string_view quiet = {};
   PyTypeObject* result = nullptr;
   ir::Heap writes = 0;
@@ -54,7 +64,12 @@ bool lower_consumer(BuiltinCall& call) {
 // If the last argument is a generator that can be fused, replaces it by the list of its items.
 void collect_argument(BuiltinCall& call);
 
-std::span<const Builtin> core_builtins();
+// `min` or `max` of one argument.
+bool lower_extreme_item(BuiltinCall& call, bool least);
+
+std::span<const Builtin> class_builtins();
+std::span<const Builtin> iteration_builtins();
+std::span<const Builtin> text_builtins();
 std::span<const Builtin> numeric_builtins();
 std::span<const Builtin> container_builtins();
 

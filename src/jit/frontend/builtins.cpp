@@ -1,9 +1,10 @@
-// Recognizing builtins, and those of them that deal with classes and iterators.
+// Recognizing builtins, and calling those that run no foreign code.
 #include "jit/frontend/builtins.h"
 
 #include <map>
 
-#include "cpython/memory.h"
+#include "cpython/attributes.h"
+#include "cpython/calls.h"
 #include "jit/frontend/builtin_call.h"
 #include "jit/frontend/fusion.h"
 
@@ -11,11 +12,11 @@ namespace ktjit::frontend {
 namespace {
 
 using jit::Target;
-using Kind = Shape::Kind;
 
 struct Table {
   Table() {
-    for (auto family : {core_builtins(), numeric_builtins(), container_builtins()}) {
+    for (auto family : {class_builtins(), iteration_builtins(), numeric_builtins(),
+                        container_builtins(), text_builtins()}) {
       for (const Builtin& row : family) {
         numbers[{row.owner, row.name}] = static_cast<uint16_t>(rows.size());
         rows.push_back(&row);
@@ -52,146 +53,23 @@ std::string_view owner_of(PyObject* self, const PyMethodDef* definition) {
 }
 
 bool is_module_name(std::string_view owner) {
-  return owner == "builtins" || owner == "math" || owner == "_heapq";
+  return owner == "builtins" || owner == "math" || owner == "_heapq" || owner == "_bisect" ||
+         owner == "_operator";
 }
 
-// 1 or 0, or -1 if the object could claim another class than its own.
-intptr_t is_instance(PyObject* object, PyTypeObject* type) {
-  PyTypeObject* own = Py_TYPE(object);
-  if (PyType_IsSubtype(own, type)) return 1;
-  return cpython::admits_its_class(own) ? 0 : -1;
-}
-
-const ir::Helper kIsInstance =
-    helper<is_instance>({.name = "is_instance", .traits = ir::kValue, .heap = heap::kWorld});
-
-Instr* instance_of(Builder& b, Value* value, Value* wanted) {
-  PyObject* known = wanted->constant;
-  if (!known || !PyType_Check(known)) return nullptr;
-  auto* type = as<PyTypeObject>(known);
-  if (value->type == type) return b.integer(1);
-  PyObject* check = KTJIT_NAME("__instancecheck__");
-  if (cpython::lookup_in_class(Py_TYPE(type), check) !=
-          cpython::lookup_in_class(&PyType_Type, check) ||
-      !b.depend_on_instances(Py_TYPE(type)) || !b.depend_on_lookup(Py_TYPE(type), check)) {
-    return nullptr;
-  }
-  if (!value->type) {
-    if (b.site().trouble) return nullptr;
-    Instr* outcome = b.call(kIsInstance, {b.box(value), b.address(type)});
-    b.guard_within(outcome, 0, INT64_MAX);
-    return b.narrow(outcome, {0, 1});
-  }
-  if (!b.depend_on_class(value->type)) return nullptr;
-  if (PyType_IsSubtype(value->type, type)) return b.integer(1);
-  bool honest =
-      cpython::admits_its_class(value->type) &&
-      b.depend_on_lookups(value->type, {KTJIT_NAME("__class__"), KTJIT_NAME("__getattr__"),
-                                        KTJIT_NAME("__getattribute__")});
-  return honest ? b.integer(0) : nullptr;
-}
-
-bool lower_isinstance(BuiltinCall& call) {
-  Builder& b = call.b;
-  if (split_by_class(b, 1, 1, b.frame->index)) return true;
-  if (call.args[1]->type == &PyList_Type) return false;
-  call.type(0);
-  Instr* outcome = b.integer(0);
-  for (Value* wanted : known_items(b, call.args[1]).value_or(std::vector{call.args[1]})) {
-    Instr* one = instance_of(b, call.args[0], wanted);
-    if (!one) return false;
-    outcome = b.arithmetic(Op::Or, outcome, one);
-    if (one->is_const(1)) break;
-  }
-  return call.give(b.boolean(outcome));
-}
-
-bool lower_type(BuiltinCall& call) {
-  Builder& b = call.b;
-  if (PyTypeObject* type = call.type(0)) return call.give(b.constant(as_object(type)));
-  return call.give(b.object(b.load(Rep::Object, {b.box(call.args[0]), layout.type, heap::kWorld})));
-}
-
-bool lower_len(BuiltinCall& call) {
-  return call.type(0) && call.give(length_of(call.b, call.args[0]));
-}
-
-bool lower_bool(BuiltinCall& call) {
-  Instr* truth = truth_of(call.b, call.args[0], call.operand(0));
-  return truth && call.give(call.b.boolean(truth));
-}
-
-bool lower_range(BuiltinCall& call) {
-  Builder& b = call.b;
-  for (size_t i = 0; i < call.args.size(); i++) {
-    if (call.type(i) != &PyLong_Type || !call.integer(i)) return false;
-  }
-  std::vector<Value*> fields = call.args;
-  if (fields.size() == 1) fields.insert(fields.begin(), b.number(b.integer(0)));
-  if (fields.size() == 2) fields.push_back(b.number(b.integer(1)));
-  b.guard(Cond::Ne, fields[2]->raw, b.integer(0));
-  return call.give(b.virtual_object({Kind::Range, &PyRange_Type}, fields));
-}
-
-bool lower_enumerate(BuiltinCall& call) {
-  Builder& b = call.b;
-  Instr* start = call.args.size() == 2 ? call.integer(1) : b.integer(0);
-  Value* inner = start ? iterator_over(b, call.args[0], call.operand(0)) : nullptr;
-  if (!inner) return false;
-  Value* fields[] = {inner, b.number(start), b.constant(Py_None)};
-  return call.give(b.virtual_object({Kind::Enumerate}, fields));
-}
-
-bool lower_zip(BuiltinCall& call) {
-  std::vector<Value*> fields;
-  for (size_t i = 0; i < call.args.size(); i++) {
-    fields.push_back(iterator_over(call.b, call.args[i], call.operand(i)));
-    if (!fields.back()) return false;
-  }
-  fields.resize(2 * fields.size(), call.b.constant(Py_None));
-  return call.give(call.b.virtual_object({Kind::Zip}, fields));
-}
-
-bool lower_reversed(BuiltinCall& call) {
-  Builder& b = call.b;
-  Value* sequence = call.args[0];
-  if (call.type(0) == &PyList_Type) {
-    Value* fields[] = {sequence,
-                       b.number(b.arithmetic(Op::Sub, length_of(b, sequence), b.integer(1)))};
-    return call.give(b.virtual_object({Kind::ReversedList}, fields));
-  }
-  Value* forward =
-      sequence->is(Kind::Range) ? iterator_over(b, sequence, call.operand(0)) : nullptr;
-  if (!forward || !forward->fields[2]->raw->is_const(1)) return false;
-  auto before = [&](int field) {
-    return b.number(b.arithmetic(Op::Sub, forward->fields[field]->raw, b.integer(1)));
-  };
-  Value* fields[] = {before(1), before(0), b.number(b.integer(-1))};
-  return call.give(b.virtual_object({Kind::RangeIterator}, fields));
-}
-
-// `tuple.__new__(cls, items)`, with which a named tuple is made.
-bool lower_tuple_new(BuiltinCall& call) {
-  Builder& b = call.b;
-  PyObject* known = call.args[1]->constant;
-  auto items = known_items(b, call.args[2]);
-  if (!known || !PyType_Check(known) || !items || items->empty()) return false;
-  auto* type = as<PyTypeObject>(known);
-  return cpython::is_plain_tuple_class(type) && b.depend_on_instances(type) &&
-         b.depend_on_lookup(type, KTJIT_NAME("__del__")) &&
-         call.give(b.virtual_object({Kind::Tuple, type}, *items));
-}
-
-// For a builtin that starts by making a list of its last argument. It is then called with that.
-bool lower_listing(BuiltinCall& call) {
-  collect_argument(call);
-  return !call.b.alive();
+// Listing one of these runs no foreign code.
+bool is_container(PyTypeObject* type) {
+  return type == &PyDict_Type || is_set(type) || type == &PyDictKeys_Type ||
+         type == &PyDictValues_Type || type == &PyDictItems_Type || type == &PyUnicode_Type ||
+         type == &PyBytes_Type || type == &PyByteArray_Type || is_list_or_tuple(type) ||
+         (type && cpython::is_deque_type(type));
 }
 
 bool has_kind(PyTypeObject* type, char kind) {
   switch (kind) {
     case 's': return type == &PyUnicode_Type;
     case 'b': return type == &PyBytes_Type;
+    case 'c': return is_container(type);
     case 'i': return is_integral(type);
     default: return is_real(type);
   }
@@ -202,7 +80,7 @@ bool call_quietly(BuiltinCall& call, const Builtin& row) {
   for (size_t i = 0; i < call.args.size(); i++) {
     if (row.quiet[i] != '.' && !has_kind(call.type(i), row.quiet[i])) return false;
   }
-  return call.give(call.b.quietly(row.result, row.writes));
+  return call.give(call.quietly(row.result, row.writes));
 }
 
 // Makes sure that the callable is the builtin that the profile has seen.
@@ -219,6 +97,15 @@ bool guard_builtin(Builder& b, Value* callable, const Target& target) {
 
 }  // namespace
 
+Value* BuiltinCall::quietly(PyTypeObject* result, ir::Heap writes) const {
+  if (!definition) return b.quietly(result, writes);
+  std::vector<Instr*> words{b.address(definition)};
+  if (module) words.push_back(b.address(module));
+  for (Value* argument : args) words.push_back(b.box(argument));
+  return b.call_quietly(reinterpret_cast<const void*>(cpython::call_definition), words, result,
+                        writes);
+}
+
 void collect_argument(BuiltinCall& call) {
   Builder& b = call.b;
   Value* list = fuse(b, call.args.back(), Consumer::List);
@@ -232,28 +119,6 @@ void collect_argument(BuiltinCall& call) {
       call.args[i] = b.top(static_cast<int>(call.args.size() - 1 - i));
     }
   }
-}
-
-std::span<const Builtin> core_builtins() {
-  static const Builtin rows[] = {
-      {"builtins", "isinstance", 2, 2, lower_isinstance},
-      {"builtins", "len", 1, 1, lower_len},
-      {"", "type", 1, 1, lower_type},
-      {"", "bool", 1, 1, lower_bool},
-      {"", "range", 1, 3, lower_range},
-      {"", "enumerate", 1, 2, lower_enumerate},
-      {"", "zip", 2, 3, lower_zip},
-      {"", "reversed", 1, 1, lower_reversed},
-      {"builtins", "sum", 1, 1, lower_consumer<Consumer::Sum>},
-      {"builtins", "any", 1, 1, lower_consumer<Consumer::Any>},
-      {"builtins", "all", 1, 1, lower_consumer<Consumer::All>},
-      {"", "list", 1, 1, lower_consumer<Consumer::List>},
-      {"", "set", 1, 1, lower_consumer<Consumer::Set>},
-      {"", "tuple", 1, 1, lower_listing},
-      {"builtins", "sorted", 1, 1, lower_listing},
-      {"type tuple", "__new__", 3, 3, lower_tuple_new},
-  };
-  return rows;
 }
 
 Target identify_builtin(PyObject* callable) {
@@ -285,6 +150,11 @@ bool lower_builtin_call(Builder& b, Value* callable) {
     return true;
   }
   Target target;
+  bool is_loose = callable->is(Shape::Kind::BoundBuiltin);
+  if (is_loose) {
+    if (self || !(known = callable->fields[0]->constant)) return false;
+    self = callable->fields[1];
+  }
   if (known && PyType_Check(known)) {
     if (PyType_HasFeature(as<PyTypeObject>(known), Py_TPFLAGS_HEAPTYPE)) return false;
     target.builtin = table().find("", as<PyTypeObject>(known)->tp_name);
@@ -306,6 +176,18 @@ bool lower_builtin_call(Builder& b, Value* callable) {
   if (self) call.args.push_back(self);
   for (int i = 0; i < b.at().arg; i++) call.args.push_back(b.operand(i + 2));
   if (call.args.size() < row->least || call.args.size() > row->most) return false;
+  // A descriptor checks the class of its `self`, and a call that passes it by must do that here.
+  if (known && unbound && call.type(0) && PyType_IsSubtype(call.type(0), PyDescr_TYPE(known)) &&
+      b.depend_on_class(call.type(0))) {
+    call.definition = target.definition;
+  } else if (known && target.kind == Target::Kind::Builtin) {
+    call.definition = target.definition;
+    call.module = bound ? nullptr : PyCFunction_GET_SELF(known);
+  }
+  if (call.definition &&
+      !cpython::takes_directly(call.definition, call.args.size() - (self != nullptr))) {
+    call.definition = nullptr;
+  }
   return (row->lower && row->lower(call)) || !b.alive() || call_quietly(call, *row);
 }
 

@@ -1,4 +1,4 @@
-// Methods of lists, dicts, sets, deques and strings, and the heap functions.
+// Methods of lists, dicts, sets and deques, and the functions of heapq and bisect.
 #include "cpython/sequences.h"
 #include "cpython/tables.h"
 #include "jit/frontend/builtin_call.h"
@@ -18,16 +18,11 @@ const ir::Helper kHeapPush =
     helper<cpython::heap_push>({.name = "heap_push", .traits = ir::kWrites, .heap = kLists});
 const ir::Helper kHeapPop =
     helper<cpython::heap_pop>({.name = "heap_pop", .traits = kTakesOut, .heap = kLists});
-const ir::Helper kAllStrings = helper<cpython::holds_only_strings>(
-    {.name = "holds_only_strings", .traits = ir::kValue, .heap = kLists});
+const ir::Helper kPlace =
+    helper<cpython::place_in>({.name = "place_in", .traits = ir::kValue, .heap = kLists});
 
 bool on_list(const BuiltinCall& call) {
   return call.type(0) == &PyList_Type && !call.b.site().trouble;
-}
-
-bool give_taken(BuiltinCall& call, Instr* item) {
-  call.b.guard(Cond::Ne, item, call.b.null());
-  return call.give(call.b.object(item));
 }
 
 bool give_none_if_done(BuiltinCall& call, Instr* status) {
@@ -48,7 +43,7 @@ bool lower_pop(BuiltinCall& call) {
   b.box(list);
   if (call.args.size() == 2) {
     Instr* index = call.integer(1);
-    return index && give_taken(call, b.call(kRemoveAt, {list->object, index}));
+    return index && call.give_made(b.call(kRemoveAt, {list->object, index}), nullptr);
   }
   Instr* last = b.arithmetic(Op::Sub, length_of(b, list), b.integer(1));
   b.guard(Cond::Ge, last, b.integer(0));
@@ -72,35 +67,35 @@ bool lower_heap_push(BuiltinCall& call) {
 }
 
 bool lower_heap_pop(BuiltinCall& call) {
-  return on_list(call) && give_taken(call, call.b.call(kHeapPop, {call.b.box(call.args[0])}));
+  return on_list(call) &&
+         call.give_made(call.b.call(kHeapPop, {call.b.box(call.args[0])}), nullptr);
 }
 
-// `otherwise` gets the dict, the key and the default, as they are on its own path.
+// `otherwise` gets the dict, the key, the probe and the default, as they are on its own path.
 template <class Otherwise>
 bool look_up(BuiltinCall& call, Otherwise&& otherwise) {
   Builder& b = call.b;
   PyTypeObject* type = call.type(0);
-  if (!type || !PyType_HasFeature(type, Py_TPFLAGS_DICT_SUBCLASS) || b.site().has(jit::kOddKey) ||
-      b.site().trouble) {
-    return false;
-  }
-  Instr* entry = probe(b, call.args[0], call.args[1]);
+  if (!type || !PyType_HasFeature(type, Py_TPFLAGS_DICT_SUBCLASS) || b.site().trouble) return false;
+  std::optional<Probe> found = probe(b, call.args[0], call.args[1], 1);
+  if (!found) return false;
   Value dict = *call.args[0];
   bool has_default = call.args.size() == 3;
   b.either(
-      b.compare(Cond::Ne, entry, b.integer(cpython::kMissing)),
-      [&] { call.give(value_at(b, entry)); },
-      [&] { otherwise(&dict, b.top(has_default), has_default ? b.top() : b.constant(Py_None)); });
+      is_present(b, *found), [&] { call.give(value_at(b, found->entry)); },
+      [&] {
+        otherwise(&dict, b.top(has_default), *found, has_default ? b.top() : b.constant(Py_None));
+      });
   return true;
 }
 
 bool lower_get(BuiltinCall& call) {
-  return look_up(call, [&](Value*, Value*, Value* fallback) { call.give(fallback); });
+  return look_up(call, [&](Value*, Value*, const Probe&, Value* fallback) { call.give(fallback); });
 }
 
 bool lower_set_default(BuiltinCall& call) {
-  return look_up(call, [&](Value* dict, Value* key, Value* fallback) {
-    insert_in_dict(call.b, dict, key, fallback);
+  return look_up(call, [&](Value* dict, Value* key, const Probe& missed, Value* fallback) {
+    insert_in_dict(call.b, dict, key, missed, fallback);
     call.give(fallback);
   });
 }
@@ -117,33 +112,54 @@ bool lower_deque_append(BuiltinCall& call) {
   if (!type || !cpython::is_deque_type(type) || b.site().trouble) return false;
   b.guard(Cond::Lt, b.load(Rep::Int, {call.args[0]->object, layout.deque_limit, heap::kWorld}),
           b.integer(0));
-  b.quietly(nullptr, heap::kTableShape)->object->flags |= ir::kImmortal;
+  call.quietly(nullptr, heap::kTableShape)->object->flags |= ir::kImmortal;
   return call.give_none();
 }
 
-bool lower_join(BuiltinCall& call) {
+bool lower_extend(BuiltinCall& call) {
+  return on_list(call) && is_list_or_tuple(call.type(1)) && call.quietly(nullptr, kLists) &&
+         call.give_none();
+}
+
+bool lower_index(BuiltinCall& call) {
   Builder& b = call.b;
-  if (call.args[0] == b.operand(1)) collect_argument(call);
-  if (!b.alive()) return true;
-  PyTypeObject* items = call.type(1);
-  if (call.type(0) != &PyUnicode_Type || (items != &PyList_Type && items != &PyTuple_Type) ||
-      b.site().trouble) {
-    return false;
-  }
-  b.guard_that(b.call(kAllStrings, {b.box(call.args[1])}));
-  return call.give(b.quietly(&PyUnicode_Type));
+  if (!is_list_or_tuple(call.type(0)) || b.site().trouble) return false;
+  Instr* index = index_in(b, call.args[0], call.args[1]);
+  b.guard(Cond::Lt, index, length_of(b, call.args[0]));
+  return call.give(index);
+}
+
+bool lower_remove(BuiltinCall& call) {
+  Builder& b = call.b;
+  if (!on_list(call)) return false;
+  Instr* item = b.call(kRemoveAt, {b.box(call.args[0]), index_in(b, call.args[0], call.args[1])});
+  b.guard(Cond::Ne, item, b.null());
+  finish_store(b, b.object(item), {b.constant(Py_None)});
+  return true;
+}
+
+template <bool AfterEquals>
+bool lower_bisect(BuiltinCall& call) {
+  Builder& b = call.b;
+  if (!is_list_or_tuple(call.type(0)) || b.site().trouble) return false;
+  Instr* place = b.call(kPlace, {b.box(call.args[0]), b.box(call.args[1]), b.integer(AfterEquals)});
+  b.guard_within(place, 0, INT64_MAX);
+  return call.give(place);
 }
 
 }  // namespace
 
 std::span<const Builtin> container_builtins() {
-  PyTypeObject* str = &PyUnicode_Type;
-  PyTypeObject* truth = &PyBool_Type;
-  PyTypeObject* integer = &PyLong_Type;
   static const Builtin rows[] = {
       {"list", "append", 2, 2, lower_append},
       {"list", "pop", 1, 2, lower_pop},
       {"list", "insert", 3, 3, lower_insert},
+      {"list", "extend", 2, 2, lower_extend},
+      {"list", "remove", 2, 2, lower_remove},
+      {"list", "index", 2, 2, lower_index},
+      {"tuple", "index", 2, 2, lower_index},
+      {"_bisect", "bisect_right", 2, 2, lower_bisect<true>},
+      {"_bisect", "bisect_left", 2, 2, lower_bisect<false>},
       {"list", "copy", 1, 1, nullptr, ".", &PyList_Type},
       {"list", "reverse", 1, 1, nullptr, ".", nullptr, kLists},
       {"_heapq", "heappush", 2, 2, lower_heap_push},
@@ -159,31 +175,6 @@ std::span<const Builtin> container_builtins() {
       {"collections.deque", "pop", 1, 1, nullptr, ".", nullptr, heap::kTableShape},
       {"collections.deque", "popleft", 1, 1, nullptr, ".", nullptr, heap::kTableShape},
       {"bytearray", "append", 2, 2, nullptr, ".i", nullptr, heap::kListShape | heap::kBuffers},
-      {"str", "join", 2, 2, lower_join},
-      {"str", "split", 1, 3, nullptr, "ssi", &PyList_Type},
-      {"str", "rsplit", 1, 3, nullptr, "ssi", &PyList_Type},
-      {"str", "partition", 2, 2, nullptr, "ss", &PyTuple_Type},
-      {"str", "rpartition", 2, 2, nullptr, "ss", &PyTuple_Type},
-      {"str", "strip", 1, 2, nullptr, "ss", str},
-      {"str", "lstrip", 1, 2, nullptr, "ss", str},
-      {"str", "rstrip", 1, 2, nullptr, "ss", str},
-      {"str", "lower", 1, 1, nullptr, "s", str},
-      {"str", "upper", 1, 1, nullptr, "s", str},
-      {"str", "replace", 3, 4, nullptr, "sssi", str},
-      {"str", "ljust", 2, 3, nullptr, "sis", str},
-      {"str", "rjust", 2, 3, nullptr, "sis", str},
-      {"str", "startswith", 2, 3, nullptr, "ssi", truth},
-      {"str", "endswith", 2, 3, nullptr, "ssi", truth},
-      {"str", "find", 2, 4, nullptr, "ssii", integer},
-      {"str", "rfind", 2, 4, nullptr, "ssii", integer},
-      {"str", "index", 2, 4, nullptr, "ssii", integer},
-      {"str", "count", 2, 4, nullptr, "ssii", integer},
-      {"str", "isdigit", 1, 1, nullptr, "s", truth},
-      {"str", "isalpha", 1, 1, nullptr, "s", truth},
-      {"str", "isalnum", 1, 1, nullptr, "s", truth},
-      {"str", "isspace", 1, 1, nullptr, "s", truth},
-      {"str", "isupper", 1, 1, nullptr, "s", truth},
-      {"str", "islower", 1, 1, nullptr, "s", truth},
   };
   return rows;
 }

@@ -1,8 +1,10 @@
 // Builtins that take or give numbers.
 #include <cfloat>
 #include <cmath>
+#include <numeric>
 
-#include "cpython/sequences.h"
+#include "cpython/library.h"
+#include "cpython/text.h"
 #include "jit/frontend/builtin_call.h"
 
 namespace ktjit::frontend {
@@ -19,6 +21,33 @@ int64_t count_bits(int64_t value) {
 const ir::Helper kRound = helper<round_to_even>({.name = "round", .traits = ir::kValue});
 const ir::Helper kOrdinal =
     helper<cpython::ordinal_of>({.name = "ordinal_of", .traits = ir::kValue});
+
+int64_t power_modulo(int64_t base, int64_t exponent, int64_t modulus) {
+  auto times = [=](uint64_t a, uint64_t b) {
+    return modulus >> 32 ? static_cast<uint64_t>(__uint128_t{a} * b % uint64_t(modulus))
+                         : a * b % modulus;
+  };
+  uint64_t result = 1 % modulus;
+  for (uint64_t square = base % modulus; exponent; exponent >>= 1, square = times(square, square)) {
+    if (exponent & 1) result = times(result, square);
+  }
+  return static_cast<int64_t>(result);
+}
+int64_t common_divisor(int64_t a, int64_t b) { return std::gcd(a, b); }
+
+const ir::Helper kRoundTo =
+    helper<cpython::round_to_digits>({.name = "round_to", .traits = ir::kValue});
+const ir::Helper kParseInt =
+    helper<cpython::parse_int>({.name = "parse_int", .traits = ir::kValue});
+const ir::Helper kParseFloat =
+    helper<cpython::parse_float>({.name = "parse_float", .traits = ir::kValue});
+const ir::Helper kPowerModulo =
+    helper<power_modulo>({.name = "power_modulo", .traits = ir::kValue});
+const ir::Helper kCommonDivisor = helper<common_divisor>({.name = "gcd", .traits = ir::kValue});
+const ir::Helper kRandomWord = helper<cpython::random_word>(
+    {.name = "random_word", .traits = ir::kWrites, .heap = heap::kIterators});
+const ir::Helper kRandomFraction = helper<cpython::random_fraction>(
+    {.name = "random_fraction", .traits = ir::kWrites, .heap = heap::kIterators});
 
 // The C library's result stands wherever it is finite.
 template <double (*Function)(double)>
@@ -62,17 +91,79 @@ bool lower_to_int(BuiltinCall& call) {
 
 bool lower_round(BuiltinCall& call) {
   Builder& b = call.b;
-  if (call.args.size() != 1 || call.type(0) != &PyFloat_Type || b.site().trouble) return false;
-  return call.give(truncate(b, b.call(kRound, {call.real(0)})));
+  if (call.type(0) != &PyFloat_Type || b.site().trouble) return false;
+  if (call.args.size() == 1) return call.give(truncate(b, b.call(kRound, {call.real(0)})));
+  Instr* digits = call.integer(1);
+  return digits && call.give(guard_finite(b, b.call(kRoundTo, {call.real(0), digits})));
+}
+
+bool lower_int(BuiltinCall& call) {
+  Builder& b = call.b;
+  if (call.type(0) != &PyUnicode_Type || b.site().trouble) return lower_to_int<0>(call);
+  Instr* value = b.call(kParseInt, {call.args[0]->object});
+  b.guard(Cond::Ne, value, b.integer(INT64_MIN));
+  return call.give(value);
+}
+
+bool lower_index(BuiltinCall& call) {
+  return call.type(0) == &PyLong_Type && call.give(call.args[0]);
+}
+
+bool lower_pow(BuiltinCall& call) {
+  Builder& b = call.b;
+  Instr* raw[] = {call.integer(0), call.integer(1), call.integer(2)};
+  if (std::ranges::count(raw, nullptr) || b.site().trouble) return false;
+  for (int i = 0; i < 3; i++) b.guard_within(raw[i], i == 2, INT64_MAX);
+  return call.give(b.narrow(b.call(kPowerModulo, raw), {0, raw[2]->range.high}));
+}
+
+// Of one digit, since a larger argument may be its own result.
+bool lower_gcd(BuiltinCall& call) {
+  constexpr int64_t kLargest = (int64_t{1} << cpython::kDigitBits) - 1;
+  Builder& b = call.b;
+  Instr* raw[] = {call.integer(0), call.integer(1)};
+  if (std::ranges::count(raw, nullptr) || b.site().trouble) return false;
+  for (Instr*& one : raw) b.guard_within(one, -kLargest, kLargest);
+  return call.give(b.narrow(b.call(kCommonDivisor, raw), {0, kLargest}));
+}
+
+bool lower_isqrt(BuiltinCall& call) {
+  Builder& b = call.b;
+  Instr* x = b.site().trouble ? nullptr : call.integer(0);
+  // Up to here the float's root is never rounded up to a whole number.
+  if (x) b.guard_within(x, 0, int64_t{1} << 52);
+  return x && call.give(truncate(
+                  b, b.emit(Op::FSqrt, Rep::Float, {b.emit(Op::ToFloat, Rep::Float, {x})})));
+}
+
+bool on_twister(const BuiltinCall& call) {
+  return call.type(0) && cpython::is_twister(call.type(0));
+}
+
+bool lower_random(BuiltinCall& call) {
+  return on_twister(call) && call.give(call.b.call(kRandomFraction, {call.args[0]->object}));
+}
+
+bool lower_random_bits(BuiltinCall& call) {
+  Builder& b = call.b;
+  Instr* count = on_twister(call) && !b.site().trouble ? call.integer(1) : nullptr;
+  if (!count || count->range.low > 32) return false;
+  b.guard_within(count, 1, 32);
+  Instr* word = b.narrow(b.call(kRandomWord, {call.args[0]->object}), {0, UINT32_MAX});
+  return call.give(b.arithmetic(Op::Shr, word, b.arithmetic(Op::Sub, b.integer(32), count)));
 }
 
 bool lower_float(BuiltinCall& call) {
+  if (call.type(0) == &PyUnicode_Type && !call.b.site().trouble) {
+    return call.give(guard_finite(call.b, call.b.call(kParseFloat, {call.args[0]->object})));
+  }
   return call.type(0) == &PyFloat_Type ? call.give(call.args[0]) : call.give(call.real(0));
 }
 
 bool lower_abs(BuiltinCall& call) {
   Builder& b = call.b;
   if (call.type(0) == &PyFloat_Type) return lower_fabs(call);
+  if (invoke_special(b, KTJIT_NAME("__abs__"), {call.args[0]}, ir::Continuation::Push)) return true;
   Instr* x = call.type(0) == &PyLong_Type ? call.integer(0) : nullptr;
   if (!x) return false;
   Value* value = call.args[0];
@@ -93,7 +184,7 @@ template <Cond Better>
 bool lower_extreme(BuiltinCall& call) {
   Builder& b = call.b;
   int count = static_cast<int>(call.args.size());
-  if (count == 1) return lower_consumer<Better == Cond::Lt ? Consumer::Min : Consumer::Max>(call);
+  if (count == 1) return lower_extreme_item(call, Better == Cond::Lt);
   for (int i = 0; i < count; i++) {
     if (split_by_class(b, count - 1 - i, call.operand(i), b.frame->index)) return true;
     if (!is_real(call.type(i)) || !call.real(i)) return false;
@@ -167,8 +258,12 @@ bool lower_magnitude_test(BuiltinCall& call) {
 std::span<const Builtin> numeric_builtins() {
   PyTypeObject* real = &PyFloat_Type;
   static const Builtin rows[] = {
-      {"", "int", 1, 1, lower_to_int<0>},
-      {"", "float", 1, 1, lower_float, "s", real},
+      {"", "int", 1, 1, lower_int},
+      {"_operator", "index", 1, 1, lower_index},
+      {"builtins", "pow", 3, 3, lower_pow},
+      {"math", "gcd", 2, 2, lower_gcd},
+      {"math", "isqrt", 1, 1, lower_isqrt},
+      {"", "float", 1, 1, lower_float},
       {"", "str", 1, 1, lower_str},
       {"builtins", "abs", 1, 1, lower_abs},
       {"builtins", "min", 1, 3, lower_extreme<Cond::Lt>},
@@ -208,8 +303,9 @@ std::span<const Builtin> numeric_builtins() {
       {"math", "radians", 1, 1, nullptr, "r", real},
       {"math", "degrees", 1, 1, nullptr, "r", real},
       {"math", "erf", 1, 1, nullptr, "r", real},
-      {"_random.Random", "random", 1, 1, nullptr, ".", real, heap::kIterators},
-      {"_random.Random", "getrandbits", 2, 2, nullptr, ".i", &PyLong_Type, heap::kIterators},
+      {"_random.Random", "random", 1, 1, lower_random, ".", real, heap::kIterators},
+      {"_random.Random", "getrandbits", 2, 2, lower_random_bits, ".i", &PyLong_Type,
+       heap::kIterators},
   };
   return rows;
 }

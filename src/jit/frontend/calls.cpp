@@ -188,7 +188,8 @@ bool call_known(Builder& b, const std::function<Arguments()>& gather) {
       target->constant || target->shape ? std::vector<Unit*>() : seen_units(b);
   if (units.empty()) {
     return !spread &&
-           (lower_builtin_call(b, target) || (self(b)->is_absent() && call_instance(b, gather())));
+           (lower_builtin_call(b, target) ||
+            (self(b)->is_absent() && (lower_memoized_call(b) || call_instance(b, gather()))));
   }
   b.guard_type(target, &PyFunction_Type);
   std::vector<Path> ends;
@@ -278,7 +279,8 @@ bool invoke_function(Builder& b, PyObject* function, std::initializer_list<Value
   if (!unit) return false;
   Invocation call{b.constant(function), unit, arguments, {}, continuation};
   // The interpreter moves the operands into the new frame only for a subscript or a property.
-  bool moves = b.at().opcode == Opcode::Subscript || b.at().opcode == Opcode::LoadAttr;
+  bool moves = b.at().opcode == Opcode::Subscript ||
+               (b.at().opcode == Opcode::LoadAttr && arguments.size() == 1);
   for (int i = 0; !moves && i < b.at().pops; i++) call.kept.push_back(b.operand(i));
   return invoke(b, call);
 }
@@ -289,6 +291,16 @@ bool invoke_special(Builder& b, PyObject* name, std::initializer_list<Value*> ar
   PyObject* method = type ? cpython::lookup_in_class(type, name) : nullptr;
   return method && PyFunction_Check(method) && b.depend_on_lookup(type, name) &&
          invoke_function(b, method, arguments, continuation);
+}
+
+Instr* evaluate_special(Builder& b, PyObject* name, std::initializer_list<Value*> arguments,
+                        PyTypeObject* result) {
+  PyTypeObject* type = (*arguments.begin())->type;
+  PyObject* method = type ? cpython::lookup_in_class(type, name) : nullptr;
+  Unit* unit = method ? unit_of_constant(b, method) : nullptr;
+  if (!unit || !b.depend_on_lookup(type, name)) return nullptr;
+  Invocation call{b.constant(method), unit, arguments};
+  return evaluate_purely(b, call, result);
 }
 
 void lower_call(Builder& b) {

@@ -225,9 +225,7 @@ void lower_make_generator(Builder& b) {
   int start = unit.bytecode.instructions[b.frame->index + 1].start;
   std::vector<Value*> fields{b.path.slots[b.frame->base].value};
   for (int i = 0; i < unit.bytecode.locals; i++) fields.push_back(b.local(i));
-  PyTypeObject* type = flags & CO_GENERATOR   ? &PyGen_Type
-                       : flags & CO_COROUTINE ? &PyCoro_Type
-                                              : &PyAsyncGen_Type;
+  PyTypeObject* type = cpython::generator_type(unit.code);
   Value* generator = b.virtual_object({Shape::Kind::Generator, type, {}, unit.id, start}, fields);
   if (!can_fuse(unit)) b.box(generator);
   // The generator has the locals now.

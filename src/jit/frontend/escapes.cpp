@@ -245,9 +245,14 @@ void Builder::generic(cpython::GenericForm form, bool takes_operands) {
 }
 
 Value* Builder::quietly(PyTypeObject* type, ir::Heap writes) {
+  return call_quietly(reinterpret_cast<const void*>(cpython::run_quietly), generic_operands(*this),
+                      type, writes);
+}
+
+Value* Builder::call_quietly(const void* form, std::span<Instr* const> words, PyTypeObject* type,
+                             ir::Heap writes) {
   uint16_t traits = ir::kOwned | (writes ? ir::kWrites | ir::kFrees : 0);
-  auto* form = reinterpret_cast<const void*>(cpython::run_quietly);
-  Instr* result = call(*generic_helper(*this, form, traits, writes), generic_operands(*this));
+  Instr* result = call(*generic_helper(*this, form, traits, writes), words);
   guard(Cond::Ne, result, null());
   return object(result, type);
 }

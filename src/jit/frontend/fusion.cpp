@@ -110,7 +110,8 @@ bool consume(Builder& b, Fusion& fusion) {
 Value* first_value(Builder& b, const Fusion& fusion) {
   static const ir::Helper kNewSet =
       helper<cpython::new_set>({.name = "new_set", .traits = ir::kOwned | ir::kRemovable});
-  if (fusion.consumer == Consumer::Set) return b.object(b.call(kNewSet, {}), &PySet_Type);
+  if (fusion.consumer == Consumer::Set)
+    return b.object(b.call(kNewSet, {b.address(&PySet_Type)}), &PySet_Type);
   if (fusion.consumer != Consumer::List) {
     return b.number(fusion.items == &PyFloat_Type ? b.real(0) : b.integer(0));
   }
@@ -152,7 +153,7 @@ Value* fuse(Builder& b, Value* generator, Consumer consumer) {
   }
   guard_recursion(b);
   if (!b.alive()) return b.absent();
-  fusion.rewind = b.before();
+  b.start_rewinding();
   b.push(first_value(b, fusion));
   b.push(b.number(b.real(0)));
   b.push(b.number(b.integer(0)));
@@ -170,6 +171,7 @@ Value* fuse(Builder& b, Value* generator, Consumer consumer) {
   b.run(activation);
   b.context = context;
   b.fusion = outer;
+  b.stop_rewinding();
   b.merge(activation.returns);
   return b.alive() ? b.pop() : b.absent();
 }

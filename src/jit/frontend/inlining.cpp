@@ -205,6 +205,11 @@ void call_loudly(Builder& b, Invocation& call, Values parameters) {
 
 // C code can give a function another entry, and no watcher hears of it.
 void guard_entry(Builder& b, Value* function) {
+  if (b.request.kind != Request::Kind::Quiet) {
+    b.guard(Cond::Eq, b.load(Rep::Int, {b.address(found.eval_hook), 0, heap::kWorld}), b.integer(0),
+            Reason::Service);
+  }
+  if (function->shape) return;
   Instr* entry = b.load(Rep::Int, {b.box(function), layout.function.entry, heap::kWorld});
   auto is = [&](vectorcallfunc known) {
     return b.compare(Cond::Eq, entry, b.address(reinterpret_cast<void*>(known)));
@@ -243,11 +248,7 @@ bool invoke(Builder& b, Invocation& call) {
   }
   std::optional<std::vector<Value*>> parameters = bind(b, call);
   if (!parameters) return false;
-  if (b.request.kind != Request::Kind::Quiet) {
-    b.guard(Cond::Eq, b.load(Rep::Int, {b.address(found.eval_hook), 0, heap::kWorld}), b.integer(0),
-            Reason::Service);
-  }
-  if (!call.function->shape) guard_entry(b, call.function);
+  guard_entry(b, call.function);
   if (!b.alive()) return true;
   if (inlines) {
     guard_recursion(b);
@@ -263,6 +264,34 @@ bool invoke(Builder& b, Invocation& call) {
     call_loudly(b, call, *parameters);
   }
   return true;
+}
+
+Instr* evaluate_purely(Builder& b, Invocation& call, PyTypeObject* type) {
+  Unit& unit = *call.unit;
+  if (!unit.fuses || unit.bytecode.is_generator || unit.flow.loops.size() > 1 || b.site().trouble ||
+      !can_inline(b, unit) || !b.depend_on_unit(unit)) {
+    return nullptr;
+  }
+  std::optional<std::vector<Value*>> parameters = bind(b, call);
+  if (!parameters) return nullptr;
+  guard_entry(b, call.function);
+  guard_recursion(b);
+  if (!b.alive()) return b.integer(0);
+  // An object that was made only within the call would have another address, and so another hash.
+  for (const Value* parameter : *parameters) {
+    for (Value* field : parameter->fields) {
+      if (field->type != &PyLong_Type) b.box(field);
+    }
+  }
+  Path original = b.digress(*parameters);
+  Fusion purity{unit};
+  Fusion* outer = std::exchange(b.fusion, &purity);
+  inline_call(b, call, b.pop(static_cast<int>(parameters->size())));
+  b.fusion = outer;
+  if (b.alive()) b.guard_type(b.top(), type);
+  Instr* raw = b.alive() ? b.raw_int(b.top()) : b.integer(0);
+  b.end_digression(std::move(original));
+  return raw;
 }
 
 void return_to_caller(Builder& b, Value* result) {

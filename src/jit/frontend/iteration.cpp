@@ -1,5 +1,6 @@
 // `for` loops. An iterator that the loop itself made is virtual, and its position stays in a
 // register. One that came as an object is stepped in place.
+#include "cpython/attributes.h"
 #include "cpython/sequences.h"
 #include "cpython/tables.h"
 #include "jit/frontend/fusion.h"
@@ -20,6 +21,9 @@ const ir::Helper kStep =
     helper<cpython::step_quietly>({.name = "step_quietly",
                                    .traits = ir::kWrites | ir::kFrees | ir::kOwned,
                                    .heap = kPosition | kSequence});
+
+const ir::Helper kSetStep = helper<cpython::set_step>(
+    {.name = "set_step", .traits = ir::kWrites | ir::kFrees | ir::kOwned, .heap = kPosition});
 
 bool is_virtual_iterator(const Value* value) {
   return value->shape && value->shape->kind >= Kind::RangeIterator &&
@@ -258,10 +262,7 @@ class Step {
     Instr* reused = part(object, zip ? layout.zip_result : layout.enumerate_result);
     Value* items[2];
     if (zip) {
-      // A strict zip checks more at its end, and two names for one iterator would step it twice.
-      b_.guard(Cond::Eq,
-               b_.load(Rep::Int, {object, layout.zip_result + 8, 0, nullptr, ir::Width::I32}),
-               b_.integer(0));
+      // Two names for one iterator would step it twice.
       Instr* iterators = part(object, layout.zip_iterators);
       b_.guard(Cond::Eq, word(iterators, layout.size, 0), b_.integer(2));
       Instr* inner[] = {part(iterators, layout.tuple_items),
@@ -305,9 +306,9 @@ bool step_dict(Builder& b, PyTypeObject* type) {
 }
 
 bool step_quietly(Builder& b, PyTypeObject* type) {
-  if (!cpython::steps_quietly(type)) return false;
+  if (!cpython::steps_quietly(type) && type != &PySetIter_Type) return false;
   b.type_of(b.top(), 0);
-  Instr* item = b.call(kStep, {b.top()->object});
+  Instr* item = b.call(type == &PySetIter_Type ? kSetStep : kStep, {b.top()->object});
   b.guard(Cond::Ne, item, b.null());
   b.go_to(b.fork(b.compare(Cond::Ne, item, b.immortal(cpython::absent()))), b.at().target);
   b.push(b.object(item));
@@ -337,7 +338,12 @@ bool lower_get_iterator(Builder& b) {
                type == &PyDictValues_Type || type == &PyDictItems_Type;
   if (!iterator && table && !b.site().trouble) iterator = b.quietly(nullptr);
   if (iterator) b.finish({iterator});
-  return iterator;
+  // What a generator function gives needs no check that it is an iterator.
+  PyObject* method =
+      type && !iterator ? cpython::lookup_in_class(type, KTJIT_NAME("__iter__")) : nullptr;
+  return iterator || (method && PyFunction_Check(method) &&
+                      as<PyCodeObject>(PyFunction_GET_CODE(method))->co_flags & CO_GENERATOR &&
+                      invoke_special(b, KTJIT_NAME("__iter__"), {b.top()}, ir::Continuation::Push));
 }
 
 void lower_for(Builder& b) {

@@ -39,7 +39,8 @@ void lower_import_from(Builder& b) {
 
 bool lower_awaitable(Builder& b) {
   PyTypeObject* type = b.type_of(b.top(), 0);
-  if (!b.at().second) return type == &PyGen_Type;
+  // `yield from` takes the iterator of anything but a coroutine.
+  if (!b.at().second) return type && type != &PyCoro_Type && lower_get_iterator(b);
   if (type != &PyCoro_Type || b.site().trouble) return false;
   // One that has not started cannot be awaited already.
   Address state{b.top()->object, cpython::kGeneratorStateOffset, heap::kWorld, nullptr,
@@ -111,6 +112,9 @@ bool lower_specially(Builder& b) {
     case LoadSuper: return lower_load_super(b);
     case MakeFunction:
     case SetFunctionAttribute: return lower_make_function(b);
+    case MatchClass: return lower_class_pattern(b);
+    case MatchKind: return lower_kind_pattern(b);
+    case MatchLength: return split_operands(b, {0}) || lower_length_pattern(b);
     case GetAwaitable: return lower_awaitable(b);
     default: return false;
   }

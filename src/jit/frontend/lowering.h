@@ -66,7 +66,16 @@ Instr* truth_of(Builder& b, Value* value, int operand);
 
 // sequences.cpp. `type` is known for each of these.
 bool is_sequence(Builder& b, PyTypeObject* type);
+inline bool is_list_or_tuple(const PyTypeObject* type) {
+  return type == &PyList_Type || type == &PyTuple_Type;
+}
+// Whether `type` derives from a built-in class and leaves this method of it alone.
+bool inherits(Builder& b, PyTypeObject* type, PyTypeObject* base, PyObject* method);
 Instr* length_of(Builder& b, Value* container);
+// The same, or else what its `__len__` says.
+Instr* size_of(Builder& b, Value* container);
+// The first index of the item in a list or a tuple, or else the length.
+Instr* index_in(Builder& b, Value* sequence, Value* item);
 // The index is in bounds.
 Value* item_of(Builder& b, Value* sequence, Instr* index);
 Address list_item(Builder& b, Value* list, Instr* index);
@@ -83,15 +92,33 @@ bool lower_build(Builder& b);
 // tables.cpp
 bool is_dict(PyTypeObject* type);
 bool is_set(const PyTypeObject* type);
-// Gives cpython::kMissing or where the key is. A probe that declines exits.
-Instr* probe(Builder& b, Value* table, Value* key);
+// Whether the class is a dict's, or leaves this method of dict alone.
+bool acts_as_dict(Builder& b, PyTypeObject* type, PyObject* method);
+Instr* hash_of(Builder& b, Value* key);
+struct Probe {
+  Instr* entry;  // cpython::kMissing, or where the key is
+  Instr* hash;   // if only the key's class can compute it
+};
+// A probe that declines exits. The profile has the key's class at `operand`.
+std::optional<Probe> probe(Builder& b, Value* table, Value* key, int operand);
+Instr* is_present(Builder& b, const Probe& probe);
 Value* value_at(Builder& b, Instr* entry);
 bool load_from_dict(Builder& b, Value* dict, Value* key);
 bool store_in_dict(Builder& b, Value* dict, Value* key, Value* value);
-void insert_in_dict(Builder& b, Value* dict, Value* key, Value* value);
+void insert_in_dict(Builder& b, Value* dict, Value* key, const Probe& probe, Value* value);
 // Makes sure that the collector looks at a dict or a tuple that is about to hold a container.
 void track(Builder& b, Instr* object);
 bool add_to_set(Builder& b, Value* set, Value* key);
+// A call of what `lru_cache` has made.
+bool lower_memoized_call(Builder& b);
+
+// patterns.cpp
+bool lower_class_pattern(Builder& b);
+bool lower_kind_pattern(Builder& b);
+bool lower_length_pattern(Builder& b);
+
+// builtins_classes.cpp. Null where `isinstance` could run foreign code.
+Instr* instance_of(Builder& b, Value* value, Value* wanted);
 
 // strings.cpp
 void guard_ascii(Builder& b, Value* string);
@@ -100,10 +127,18 @@ Value* character(Builder& b, Instr* code);
 Instr* character_code(Builder& b, const Value* value);
 Instr* compare_strings(Builder& b, Cond cond, Value* left, Value* right);
 Value* text_of_int(Builder& b, Value* number);
+Instr* find_in_string(Builder& b, Value* string, Value* part);
 bool lower_concatenation(Builder& b);
 bool lower_format(Builder& b);
 
 // attributes.cpp
+struct Lookup {
+  Value* value;  // where it is present, and was wanted
+  Instr* present;
+};
+// For an attribute that is found, or not, without running code. The owner's class is known.
+std::optional<Lookup> look_up_plainly(Builder& b, Value* owner, PyObject* name, bool wants_value);
+bool load_from_instance(Builder& b, Value* owner, PyObject* name);
 bool lower_load_attribute(Builder& b);
 bool lower_load_special(Builder& b);
 bool lower_store_attribute(Builder& b);
@@ -137,6 +172,11 @@ bool invoke_special(Builder& b, PyObject* name, std::initializer_list<Value*> ar
                     ir::Continuation continuation);
 bool invoke_function(Builder& b, PyObject* function, std::initializer_list<Value*> arguments,
                      ir::Continuation continuation);
+// What such a method gives, as a raw int or bool, if it changes nothing. The instruction goes on
+// from there, because any exit in the method goes back to before the instruction.
+Instr* evaluate_special(Builder& b, PyObject* name, std::initializer_list<Value*> arguments,
+                        PyTypeObject* result);
+Instr* evaluate_purely(Builder& b, Invocation& call, PyTypeObject* result);
 void lower_call(Builder& b);
 void lower_call_spread(Builder& b);
 bool lower_make_function(Builder& b);

@@ -14,8 +14,14 @@ const ir::Helper kPlainEqual = helper<cpython::plain_equal>(
     {.name = "plain_equal", .traits = ir::kValue, .heap = heap::kWorld});
 const ir::Helper kPlainOrder =
     helper<cpython::plain_order>({.name = "plain_order", .traits = ir::kValue});
-const ir::Helper kIndexOf = helper<cpython::index_of>(
-    {.name = "index_of", .traits = ir::kValue, .heap = heap::kListItems | heap::kListShape});
+const ir::Helper kAddLists =
+    helper<cpython::add_lists>({.name = "add_lists", .traits = ir::kOwned});
+const ir::Helper kIntersection =
+    helper<cpython::intersection>({.name = "intersection", .traits = ir::kOwned});
+const ir::Helper kDifference =
+    helper<cpython::difference>({.name = "difference", .traits = ir::kOwned});
+const ir::Helper kIsSubset = helper<cpython::is_subset>(
+    {.name = "is_subset", .traits = ir::kValue, .heap = heap::kTableShape});
 
 // In the order of cpython::Operator and of the rich comparisons.
 constexpr std::string_view kOperatorNames[] = {"add", "and",     "floordiv", "lshift", "matmul",
@@ -65,6 +71,20 @@ bool invoke_operator(Builder& b, Value* left, Value* right) {
 Value* operate_quietly(Builder& b, Operator op, PyTypeObject* left, PyTypeObject* right) {
   bool in_place = b.at().arg >= cpython::kOperatorCount;
   bool immutable = left == &PyTuple_Type || left == &PyUnicode_Type || left == &PyBytes_Type;
+  const ir::Helper* own = left == &PyList_Type && right == left && op == Operator::Add ? &kAddLists
+                          : !is_set(left) || !is_set(right)                            ? nullptr
+                          : op == Operator::And      ? &kIntersection
+                          : op == Operator::Subtract ? &kDifference
+                                                     : nullptr;
+  if (own && (!in_place || left == &PyFrozenSet_Type)) {
+    Instr* first = b.box(b.operand(0));
+    Instr* result = b.call(*own, {first, b.box(b.operand(1))});
+    b.guard(Cond::Ne, result, b.null());
+    return b.object(result, left);
+  }
+  if (left == &PyList_Type && op == Operator::Add && is_list_or_tuple(right) && in_place) {
+    return b.quietly(left, heap::kListShape | heap::kListItems);
+  }
   bool joins =
       (op == Operator::Add && left == right) || (op == Operator::Multiply && is_integral(right));
   if (joins && (immutable || (left == &PyList_Type && !in_place))) return b.quietly(left);
@@ -162,6 +182,13 @@ Instr* compare_values(Builder& b, Cond cond, Value* left, Value* right) {
   }
   if (type == &PyUnicode_Type && right->type == type) return compare_strings(b, cond, left, right);
   if (type == &PyTuple_Type && right->type == type) return compare_tuples(b, cond, left, right);
+  if (is_set(type) && is_set(right->type) && (cond == Cond::Le || cond == Cond::Ge) &&
+      !b.site().trouble) {
+    if (cond == Cond::Ge) std::swap(left, right);
+    Instr* outcome = b.call(kIsSubset, {left->object, right->object, b.integer(0)});
+    b.guard_within(outcome, 0, INT64_MAX);
+    return b.narrow(outcome, {0, 1});
+  }
   if (cond != Cond::Eq && cond != Cond::Ne) return nullptr;
   auto aloof = [&](PyTypeObject* one) {
     return is_real(one) || one == &PyUnicode_Type || one == &PyTuple_Type ||
@@ -180,9 +207,7 @@ Instr* find_in_sequence(Builder& b, Value* sequence, Value* item) {
     for (Value* other : *items) found = b.arithmetic(Op::Or, found, equal_as_items(b, other, item));
     return found;
   }
-  Instr* container = b.box(sequence);
-  Instr* index = b.call(kIndexOf, {container, b.box(item)});
-  b.guard(Cond::Ge, index, b.integer(0));
+  Instr* index = index_in(b, sequence, item);
   return b.compare(Cond::Lt, index, length_of(b, sequence));
 }
 
@@ -258,7 +283,7 @@ Instr* truth_of(Builder& b, Value* value, int operand) {
     return raw ? b.compare(Cond::Ne, raw, b.integer(0)) : nullptr;
   }
   if (!lacks(b, type, KTJIT_NAME("__bool__"))) return nullptr;
-  if (Instr* length = length_of(b, value)) return b.compare(Cond::Ne, length, b.integer(0));
+  if (Instr* length = size_of(b, value)) return b.compare(Cond::Ne, length, b.integer(0));
   return lacks(b, type, KTJIT_NAME("__len__")) ? b.integer(1) : nullptr;
 }
 
@@ -283,12 +308,14 @@ bool lower_contains(Builder& b) {
   PyTypeObject* type = b.type_of(container, 1);
   if (b.site().trouble) return false;
   Instr* found = nullptr;
-  if ((is_dict(type) || is_set(type)) && !b.site().has(jit::kOddKey)) {
-    found = b.compare(Cond::Ne, probe(b, container, item), b.integer(cpython::kMissing));
+  if (acts_as_dict(b, type, KTJIT_NAME("__contains__")) || is_set(type)) {
+    std::optional<Probe> probed = probe(b, container, item, 0);
+    if (!probed) return false;
+    found = is_present(b, *probed);
   } else if (type == &PyTuple_Type || type == &PyList_Type) {
     found = find_in_sequence(b, container, item);
   } else if (type == &PyUnicode_Type && b.type_of(item, 0) == type) {
-    return give(b, b.quietly(&PyBool_Type));
+    found = find_in_string(b, container, item);
   } else {
     return invoke_special(b, KTJIT_NAME("__contains__"), {container, item}, Continuation::Operator);
   }

@@ -1,5 +1,6 @@
 // Lists, tuples, strings, bytes and arrays: building, indexing, slicing and unpacking.
 #include "cpython/sequences.h"
+#include "cpython/text.h"
 
 #include "cpython/attributes.h"
 
@@ -21,6 +22,9 @@ const ir::Helper kAssignSlice = helper<cpython::assign_slice>(
     {.name = "assign_slice", .traits = ir::kWrites | ir::kFrees, .heap = kLists});
 const ir::Helper kCharacterAt =
     helper<cpython::character_at>({.name = "character_at", .traits = ir::kOwned});
+
+const ir::Helper kIndexOf = helper<cpython::index_of>(
+    {.name = "index_of", .traits = ir::kValue, .heap = kLists | heap::kWorld});
 
 struct Element {
   char code;
@@ -138,10 +142,7 @@ bool store_slice(Builder& b, Value* list, std::optional<Bounds> bounds) {
 
 // A subclass of tuple that leaves this method alone, as a named tuple does.
 bool acts_as_tuple(Builder& b, PyTypeObject* type, PyObject* method) {
-  return type == &PyTuple_Type || (type && PyType_HasFeature(type, Py_TPFLAGS_TUPLE_SUBCLASS) &&
-                                   cpython::lookup_in_class(type, method) ==
-                                       cpython::lookup_in_class(&PyTuple_Type, method) &&
-                                   b.depend_on_lookup(type, method));
+  return inherits(b, type, &PyTuple_Type, method);
 }
 
 bool extend_virtual_list(Builder& b, Value* list, Values more) {
@@ -205,6 +206,27 @@ bool is_sequence(Builder& b, PyTypeObject* type) {
          element_of(b, type);
 }
 
+bool inherits(Builder& b, PyTypeObject* type, PyTypeObject* base, PyObject* method) {
+  return type == base ||
+         (type && PyType_IsSubtype(type, base) &&
+          cpython::lookup_in_class(type, method) == cpython::lookup_in_class(base, method) &&
+          b.depend_on_lookup(type, method));
+}
+
+Instr* size_of(Builder& b, Value* container) {
+  if (Instr* length = length_of(b, container)) return length;
+  Instr* length = evaluate_special(b, KTJIT_NAME("__len__"), {container}, &PyLong_Type);
+  if (length) b.guard_within(length, 0, INT64_MAX);
+  return length;
+}
+
+Instr* index_in(Builder& b, Value* sequence, Value* item) {
+  Instr* container = b.box(sequence);
+  Instr* index = b.call(kIndexOf, {container, b.box(item)});
+  b.guard_within(index, 0, INT64_MAX);
+  return index;
+}
+
 Instr* length_of(Builder& b, Value* container) {
   PyTypeObject* type = container->type;
   if (!type) return nullptr;
@@ -216,13 +238,12 @@ Instr* length_of(Builder& b, Value* container) {
   bool fixed = tuple || type == &PyUnicode_Type || type == &PyBytes_Type;
   if (fixed && container->constant) return b.integer(PyObject_Length(container->constant));
   Address address{container->object, layout.size, fixed ? 0 : heap::kListShape};
-  if (is_dict(type) || is_set(type) || cpython::is_deque_type(type)) {
-    address.offset = is_dict(type)  ? layout.dict_size
-                     : is_set(type) ? layout.set_size
-                                    : layout.size;
+  bool dict = acts_as_dict(b, type, KTJIT_NAME("__len__"));
+  if (dict || is_set(type) || cpython::is_deque_type(type)) {
+    address.offset = dict ? layout.dict_size : is_set(type) ? layout.set_size : layout.size;
     address.heap = heap::kTableShape;
-  } else if (!fixed && type != &PyList_Type && type != &PyByteArray_Type &&
-             !cpython::is_array_type(type)) {
+  } else if (!fixed && !inherits(b, type, &PyList_Type, KTJIT_NAME("__len__")) &&
+             type != &PyByteArray_Type && !cpython::is_array_type(type)) {
     return nullptr;
   }
   Instr* length = b.load(Rep::Int, address);
@@ -292,7 +313,7 @@ bool lower_subscript(Builder& b) {
   Value* container = b.operand(0);
   Value* key = b.operand(1);
   PyTypeObject* type = b.type_of(container, 0);
-  if (is_dict(type)) return load_from_dict(b, container, key);
+  if (acts_as_dict(b, type, KTJIT_NAME("__getitem__"))) return load_from_dict(b, container, key);
   if (!is_sequence(b, type) && !acts_as_tuple(b, type, KTJIT_NAME("__getitem__"))) {
     return invoke_special(b, KTJIT_NAME("__getitem__"), {container, key}, Continuation::Push);
   }
@@ -308,7 +329,8 @@ bool lower_store_subscript(Builder& b) {
   Value* container = b.operand(1);
   Value* key = b.operand(2);
   PyTypeObject* type = b.type_of(container, 1);
-  if (is_dict(type)) return store_in_dict(b, container, key, value);
+  if (acts_as_dict(b, type, KTJIT_NAME("__setitem__")))
+    return store_in_dict(b, container, key, value);
   const Element* element = type == &PyBytes_Type ? nullptr : element_of(b, type);
   if (type != &PyList_Type && !element) {
     return invoke_special(b, KTJIT_NAME("__setitem__"), {container, key, value},

@@ -81,11 +81,11 @@ ir::State* Builder::state(ir::State::Mode mode, const Sequel& sequel, Values doo
   state->doomed = static_cast<uint32_t>(doomed.size());
   state->site = {&blame->unit, blame->index};
   if (!alive()) return state;
-  if (fusion) {
+  if (digressions_) {
     ir::FrameState site = state->site;
-    *state = *fusion->rewind;
+    *state = *rewind_;
     state->site = site;
-    state->rewinds = true;
+    state->rewinds = site.unit != rewind_->site.unit || site.index != rewind_->site.index;
     return state;
   }
   Flattener flattener(*this, entries_);
@@ -121,6 +121,30 @@ Path Builder::copy(const Path& source) {
   uint32_t stamp = new_stamp();
   for (Slot& slot : twin.slots) slot.value = copy_value(arena, slot.value, stamp);
   return twin;
+}
+
+void Builder::start_rewinding() {
+  rewind_ = digressions_ ? rewind_ : before();
+  digressions_++;
+}
+
+void Builder::stop_rewinding() {
+  digressions_--;
+  changed();
+}
+
+Path Builder::digress(Values extra) {
+  start_rewinding();
+  for (Value* value : extra) push(value);
+  Path original = std::exchange(path, copy(path));
+  original.slots.resize(original.slots.size() - extra.size());
+  return original;
+}
+
+void Builder::end_digression(Path original) {
+  stop_rewinding();
+  original.block = path.block;
+  path = std::move(original);
 }
 
 void Builder::stamp_reachable(Value* value, uint32_t stamp) {

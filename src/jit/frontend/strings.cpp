@@ -1,6 +1,6 @@
 // Characters, comparison, concatenation and formatting.
-#include "cpython/sequences.h"
 #include "cpython/tables.h"
+#include "cpython/text.h"
 #include "jit/frontend/lowering.h"
 
 namespace ktjit::frontend {
@@ -13,6 +13,47 @@ const ir::Helper kDecimal =
     helper<cpython::decimal_text>({.name = "decimal_text", .traits = ir::kOwned});
 const ir::Helper kAppend = helper<cpython::append_string>(
     {.name = "append_string", .traits = ir::kOwned | ir::kFrees, .takes = 1});
+
+PyObject* format_int(int64_t value, int64_t format) {
+  return cpython::format_int(value, std::bit_cast<cpython::NumberFormat>(format));
+}
+PyObject* format_float(double value, int64_t format) {
+  return cpython::format_float(value, std::bit_cast<cpython::NumberFormat>(format));
+}
+
+const ir::Helper kFormatInt = helper<format_int>({.name = "format_int", .traits = ir::kOwned});
+const ir::Helper kFormatFloat =
+    helper<format_float>({.name = "format_float", .traits = ir::kOwned});
+const ir::Helper kAdd = helper<cpython::add_strings>({.name = "add_strings", .traits = ir::kOwned});
+const ir::Helper kConcatenate =
+    helper<cpython::concatenate>({.name = "concatenate", .traits = ir::kOwned, .array_from = 0});
+const ir::Helper kHasSubstring =
+    helper<cpython::has_substring>({.name = "has_substring", .traits = ir::kValue});
+const ir::Helper kHasCharacter =
+    helper<cpython::has_character>({.name = "has_character", .traits = ir::kValue});
+
+bool give_text(Builder& b, Instr* text) {
+  b.guard(Cond::Ne, text, b.null());
+  b.finish({b.object(text, &PyUnicode_Type)});
+  return true;
+}
+
+bool format_number(Builder& b, Value* number, const Value* specification) {
+  PyObject* text = specification->constant;
+  if (!text || !PyUnicode_CheckExact(text) || cpython::text_of(text).empty()) return false;
+  if (number->type != &PyFloat_Type &&
+      (number->type != &PyLong_Type || !index_operand(b, number, 0))) {
+    return false;
+  }
+  for (bool as_float : {false, true}) {
+    auto format = cpython::parse_format(cpython::text_of(text), as_float);
+    if (!format || (!as_float && number->type == &PyFloat_Type)) continue;
+    return give_text(b, b.call(as_float ? kFormatFloat : kFormatInt,
+                               {as_float ? b.raw_float(number) : number->raw,
+                                b.integer(std::bit_cast<int64_t>(*format))}));
+  }
+  return false;
+}
 
 // `text += more` on a local extends the string in place, or a loop of those would be quadratic.
 std::optional<int> local_being_extended(Builder& b) {
@@ -74,11 +115,17 @@ Value* text_of_int(Builder& b, Value* number) {
   return b.object(text, &PyUnicode_Type);
 }
 
+Instr* find_in_string(Builder& b, Value* string, Value* part) {
+  Instr* code = character_code(b, part);
+  return b.narrow(
+      b.call(code ? kHasCharacter : kHasSubstring, {string->object, code ? code : part->object}),
+      {0, 1});
+}
+
 bool lower_concatenation(Builder& b) {
   std::optional<int> local = local_being_extended(b);
   if (!local || b.operand(0) == b.operand(1)) {
-    b.finish({b.quietly(&PyUnicode_Type)});
-    return true;
+    return give_text(b, b.call(kAdd, {b.operand(0)->object, b.operand(1)->object}));
   }
   std::vector<Value*> operands = b.pop(2);
   b.path.slots[b.frame->local(*local)] = {b.absent()};
@@ -94,8 +141,9 @@ bool lower_format(Builder& b) {
   Value* value = b.operand(0);
   if (b.site().trouble) return false;
   if (at.opcode == Opcode::BuildString) {
-    b.finish({b.quietly(&PyUnicode_Type)});
-    return true;
+    std::vector<Instr*> parts;
+    for (int i = 0; i < at.pops; i++) parts.push_back(b.box(b.operand(i)));
+    return give_text(b, b.call(kConcatenate, parts));
   }
   PyTypeObject* type = b.type_of(value, 0);
   if (at.pops == 1 && type == &PyUnicode_Type) return true;
@@ -103,6 +151,7 @@ bool lower_format(Builder& b) {
     b.finish({text_of_int(b, value)});
     return true;
   }
+  if (at.pops == 2 && format_number(b, value, b.operand(1))) return true;
   bool quiet = (type == &PyFloat_Type || type == &PyUnicode_Type) &&
                (at.pops == 1 || is_plain_format(b.operand(1)));
   if (quiet) b.finish({b.quietly(&PyUnicode_Type)});

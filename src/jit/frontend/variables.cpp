@@ -65,6 +65,14 @@ void load_cell(Builder& b) {
     return b.push(content);
   }
   Instr* content = b.load(Rep::Object, {b.box(cell), layout.cell_value, heap::kCells});
+  // No watcher reports on cells. One that holds a function seldom changes, so a guard can fold it.
+  PyObject* now = cell->constant && !b.site().trouble ? PyCell_GET(cell->constant) : nullptr;
+  if (now && PyFunction_Check(now) && b.depend(b.tree.function_node(now).code)) {
+    b.guard(Cond::Eq, content, b.immortal(now));
+    Value* function = b.object(content, &PyFunction_Type);
+    function->constant = now;
+    return b.push(function);
+  }
   b.guard(Cond::Ne, content, b.null());
   b.push(b.object(content));
 }

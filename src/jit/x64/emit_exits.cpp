@@ -101,6 +101,13 @@ void Emitter::guard_type(Instr* instr) {
   jump_unless_type(object, reinterpret_cast<const void*>(instr->imm), exit_label(instr));
 }
 
+void Emitter::exit_and_perhaps_return(const Instr* instr, Label exit) {
+  auto [number, back] = resumes_.emplace_back(record_exit(instr, instr->reason), a.newLabel());
+  a.bind(back);
+  Assembly::Cold cold(a, exit);
+  jump_to_exit(number);
+}
+
 void Emitter::resume(Instr* instr) {
   Label exit = a.newLabel();
   if (!instr->inputs.empty()) {
@@ -112,18 +119,16 @@ void Emitter::resume(Instr* instr) {
   a.mov(rax, Assembly::variable(&target_.cell->expected));
   a.cmp(rax, ptr(kThread, layout.thread.breaker));
   a.jne(exit);
-  auto [number, back] = resumes_.emplace_back(record_exit(instr, instr->reason), a.newLabel());
-  a.bind(back);
-  Assembly::Cold cold(a, exit);
-  jump_to_exit(number);
+  exit_and_perhaps_return(instr, exit);
 }
 
 void Emitter::poll(Instr* instr) {
   if (instr->op == Op::Poll) {
     maybe_force_exit(instr);
     a.cmp(byte_ptr(kThread, layout.thread.breaker), 0);
-    a.jne(exit_label(instr));
-    return;
+    Label exit = a.newLabel();
+    a.jne(exit);
+    return exit_and_perhaps_return(instr, exit);
   }
   // With the initial-exec model the variable lies at the same offset in every thread.
   Mem floor = qword_ptr(reinterpret_cast<char*>(&stack_floor) -

@@ -39,6 +39,7 @@ class Emitter {
   void maybe_force_exit(const Instr* instr);
   void guard(Instr* instr);
   void guard_type(Instr* instr);
+  void exit_and_perhaps_return(const Instr* instr, Label exit);
   void resume(Instr* instr);
   void poll(Instr* instr);
 

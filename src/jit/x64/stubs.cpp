@@ -47,7 +47,7 @@ class StubWriter {
            false);
     define("release", stubs.release[1], &StubWriter::release, address(cpython::release_and_report),
            true);
-    define("drop", stubs.drop, &StubWriter::release, address(Py_DecRef), true);
+    define("drop", stubs.drop, &StubWriter::release, address(cpython::release_now), true);
     define("increment", stubs.increment, &StubWriter::tail_call, address(Py_IncRef), true);
     define("grow_list", stubs.grow_list, &StubWriter::tail_call, address(cpython::grow_list), true);
     define("push_frame", stubs.push_frame, &StubWriter::push_frame);

@@ -1,0 +1,98 @@
+// The allocator's and the collector's states move between micro releases. Both are found from
+// objects that they have just handled, and are used only if they then behave as expected.
+#include "cpython/heap.h"
+
+#include <algorithm>
+
+namespace ktjit::cpython {
+
+Heap heap;
+
+namespace {
+
+// A pool's list ends in the allocator's table, at an address that no pool has.
+_obmalloc_state* state_behind(void* block) {
+  pool_header* pool = pool_of(block);
+  if (!pool->freeblock) return nullptr;
+  size_t entry = size_t{2} * pool->szidx;
+  while (pool == pool_of(pool)) pool = pool->nextpool;
+  return reinterpret_cast<_obmalloc_state*>(&pool->nextpool - entry);
+}
+
+void find_blocks() {
+  const char* name = _PyMem_GetCurrentAllocatorName();
+  if (!name || std::string_view(name) != "pymalloc") return;
+  constexpr size_t kSize = 48;
+  void* samples[] = {PyObject_Malloc(kSize), PyObject_Malloc(kSize),
+                     PyObject_Malloc(size_t{2} * SMALL_REQUEST_THRESHOLD)};
+  if (std::ranges::count(samples, nullptr) == 0) {
+    _obmalloc_state* state = state_behind(samples[0]);
+    if (!state) state = state_behind(samples[1]);
+    // The tree's root lies after the other counters, so it is where the headers say if they are.
+    bool sane = state && pool_of(samples[0])->arenaindex < state->mgmt.maxarenas &&
+                state->mgmt.narenas_currently_allocated <= state->mgmt.narenas_highwater &&
+                state->mgmt.narenas_highwater <= state->mgmt.ntimes_arena_allocated &&
+                state->usage.arena_map_mid_count > 0 &&
+                state->usage.arena_map_mid_count <= state->usage.arena_map_bot_count;
+    if (sane && is_in_arena(*state, samples[0]) && !is_in_arena(*state, samples[2])) {
+      heap.blocks = state;
+    }
+  }
+  for (void* sample : samples) PyObject_Free(sample);
+}
+
+void find_allocator() {
+  PyMemAllocatorEx allocator;
+  PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &allocator);
+  auto* words = reinterpret_cast<void**>(&_PyRuntime);
+  auto* end = words + 2 * offsetof(_PyRuntimeState, allocators) / sizeof(void*) + 64;
+  auto* function = reinterpret_cast<void*>(allocator.malloc);
+  // The domain of objects comes last.
+  for (void** word = words; word < end; word++) {
+    if (*word == function) heap.allocator = word;
+  }
+  if (heap.allocator == &heap.stock_allocator) return;
+  heap.stock_allocator = function;
+  find_blocks();
+}
+
+void find_collector() {
+  if (!release::has_generations()) return;
+  Ref first(PySet_New(nullptr));
+  if (!first) return;
+  auto* young = reinterpret_cast<char*>(_PyGCHead_NEXT(_Py_AS_GC(first.get())));
+  auto* collector = reinterpret_cast<Collector*>(young - offsetof(Collector, generations));
+  int count = collector->generations[0].count;
+  Py_ssize_t* tracked = release::tracked_count(collector);
+  Py_ssize_t before = tracked ? *tracked : 0;
+  Ref second(PySet_New(nullptr));
+  if (second && collector->generations[0].count == count + 1 &&
+      _PyGCHead_PREV(&collector->generations[0].head) == _Py_AS_GC(second.get()) &&
+      collector->enabled == PyGC_IsEnabled() && (!tracked || *tracked == before + 1)) {
+    heap.collector = collector;
+    if (tracked) heap.tracked = tracked;
+  }
+}
+
+}  // namespace
+
+void find_heap() {
+  find_allocator();
+  find_collector();
+}
+
+void schedule_collection() {
+  if (heap.collector->enabled && heap.collector->generations[0].threshold) {
+    _Py_set_eval_breaker_bit(PyThreadState_GetUnchecked(), _PY_GC_SCHEDULED_BIT);
+  }
+}
+
+PyObject* allocate_through_api(PyTypeObject* type, size_t size) {
+  size_t extra = size - std::min<size_t>(size, type->tp_basicsize);
+  PyObject* object =
+      must_allocate([=] { return PyUnstable_Object_GC_NewWithExtraData(type, extra); });
+  PyObject_GC_Track(object);
+  return object;
+}
+
+}  // namespace ktjit::cpython
