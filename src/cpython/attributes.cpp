@@ -237,9 +237,19 @@ struct Cached {
   bool storing = false;
   PyObject* name = nullptr;  // owned, so that its address cannot come to mean another name
   Attribute attribute;
+
+  bool is_for(const PyTypeObject* type, const PyObject* wanted, bool for_store) const {
+    return version == type->tp_version_tag && name == wanted && storing == for_store;
+  }
 };
 constexpr size_t kCacheSize = 2048;
 Cached cache[kCacheSize];
+
+Cached& entry_for(const PyTypeObject* type, const PyObject* name, bool storing) {
+  return cache[(type->tp_version_tag * 40503U + (reinterpret_cast<uintptr_t>(name) >> 4) +
+                storing) %
+               kCacheSize];
+}
 
 [[gnu::noinline]] void fill(Cached& entry, PyTypeObject* type, PyObject* name, bool storing) {
   Attribute found = storing ? attribute_for_store(type, name) : attribute_for_load(type, name);
@@ -257,11 +267,10 @@ Cached cache[kCacheSize];
   static constexpr Attribute kOther;
   unsigned version = type->tp_version_tag;
   if (!version) return kOther;
-  Cached& entry =
-      cache[(version * 40503U + (reinterpret_cast<uintptr_t>(name) >> 4) + storing) % kCacheSize];
+  Cached& entry = entry_for(type, name, storing);
   bool stale = entry.attribute.shadow == Attribute::Shadow::NewKey && entry.version == version &&
                shared_keys(type)->dk_nentries != entry.attribute.key_count;
-  if (entry.version != version || entry.name != name || entry.storing != storing || stale) {
+  if (!entry.is_for(type, name, storing) || stale) {
     fill(entry, type, name, storing);
   }
   return entry.attribute;
@@ -284,6 +293,12 @@ Cached cache[kCacheSize];
   }
   unbound = attribute.kind == Kind::Method;
   return in_class ? attribute.object : nullptr;
+}
+
+[[gnu::noinline]] PyObject* peek_slowly(PyObject* owner, PyObject* name, bool method) {
+  bool unbound = false;
+  PyObject* value = find_quickly(owner, name, unbound);
+  return unbound == method ? value : nullptr;
 }
 
 }  // namespace
@@ -339,16 +354,27 @@ PyObject* load_super(const Instruction& instruction, PyObject** words) {
 
 }  // namespace generic
 
+// The usual cases of these two call nothing, and so save no registers.
 PyObject* peek_attribute(PyObject* owner, PyObject* name) {
-  bool unbound = false;
-  PyObject* value = generic::find_quickly(owner, name, unbound);
-  return unbound ? nullptr : value;
+  const generic::Cached& entry = generic::entry_for(Py_TYPE(owner), name, false);
+  Kind kind = entry.is_for(Py_TYPE(owner), name, false) ? entry.attribute.kind : Kind::Other;
+  if (kind == Kind::Slot || (kind == Kind::Field && inline_values(owner)->valid)) {
+    return field_at(owner, entry.attribute.offset);
+  }
+  return generic::peek_slowly(owner, name, false);
 }
 
 PyObject* peek_method(PyObject* owner, PyObject* name) {
-  bool unbound = false;
-  PyObject* value = generic::find_quickly(owner, name, unbound);
-  return unbound ? value : nullptr;
+  PyTypeObject* type = Py_TYPE(owner);
+  const generic::Cached& entry = generic::entry_for(type, name, false);
+  const Attribute& method = entry.attribute;
+  if (entry.is_for(type, name, false) && method.kind == Kind::Method &&
+      (method.shadow == Attribute::Shadow::Never ||
+       (method.shadow == Attribute::Shadow::NewKey && inline_values(owner)->valid &&
+        shared_keys(type)->dk_nentries == method.key_count))) {
+    return method.object;
+  }
+  return generic::peek_slowly(owner, name, true);
 }
 
 void clear_attribute_cache() {

@@ -72,6 +72,7 @@ enum class Opcode : uint8_t {
   StoreAttr,
   LoadSuper,
   LoadSpecial,
+  EnterWith,  // gives the bound `__exit__`, and what `__enter__` returns
   // Calls
   Call,
   CallKeywords,
@@ -164,6 +165,14 @@ struct Bytecode {
   int first_traced = 0;  // the instructions before this one are the prologue, which has no events
   bool is_function = false;
   bool is_generator = false;  // or a coroutine, or an async generator
+
+  // The Send that awaits what the instruction at `index` gives, if that comes straight after.
+  const Instruction* awaiting(int index) const {
+    const Instruction* at = &instructions[index];
+    bool awaits = at[1].opcode == Opcode::GetAwaitable && at[1].second &&
+                  at[2].opcode == Opcode::LoadConst && at[3].opcode == Opcode::Send;
+    return awaits ? at + 3 : nullptr;
+  }
 };
 
 // Gives nothing for code that is malformed or too strange to compile.

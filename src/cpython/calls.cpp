@@ -1,4 +1,4 @@
-#include "cpython/internal.h"
+#include "cpython/heap.h"
 //
 #include <internal/pycore_instruments.h>
 
@@ -9,6 +9,7 @@
 #include "cpython/layout.h"
 #include "cpython/memory.h"
 #include "cpython/sequences.h"
+#include "cpython/tables.h"
 
 namespace ktjit::cpython {
 namespace {
@@ -21,8 +22,9 @@ std::span<PyObject*> items_of(PyObject* tuple) {
 }
 
 void release_all(std::span<PyObject*> operands) {
-  if (release::kReleasesBackwards) std::ranges::reverse(operands);
-  for (PyObject* operand : operands) Py_DECREF(operand);
+  for (size_t i = 0; i < operands.size(); i++) {
+    release_now(operands[release::kReleasesBackwards ? operands.size() - 1 - i : i]);
+  }
 }
 
 // The operands of Call and CallKeywords: the callable, self or absent(), arguments, names.
@@ -85,19 +87,55 @@ PyObject* call_function_spread(PyObject* function, Ref tuple, Ref dict) {
     PyTuple_SET_ITEM(names.get(), i, Py_NewRef(key));
     args[positional + i] = Py_NewRef(value);
   }
-  tuple = {};
-  dict = {};
+  release_now(tuple.release());
+  if (dict) release_now(dict.release());
   return function_call(PyThreadState_GetUnchecked(), function, args, positional, names.get());
 }
 
-// A specialized call whose guard fails goes on as an unspecialized one, under its own opcode.
-bool is_call_instruction(Frame* frame) {
+int running_opcode(Frame* frame) {
   int opcode = frame->instr_ptr->op.code;
-  if (opcode == INSTRUMENTED_INSTRUCTION) {
-    opcode = code_of(frame)->_co_monitoring->per_instruction_opcodes[position(frame)];
-  }
+  return opcode == INSTRUMENTED_INSTRUCTION
+             ? code_of(frame)->_co_monitoring->per_instruction_opcodes[position(frame)]
+             : opcode;
+}
+
+// A specialized call whose guard fails goes on as an unspecialized one, under its own opcode.
+bool is_call(int opcode) {
   return opcode == CALL || opcode == CALL_KW ||
          (opcode >= CALL_ALLOC_AND_ENTER_INIT && opcode <= CALL_TYPE_1);
+}
+
+// Compiled code keeps no stack in its frames.
+bool may_be_on_stack(Frame* frame, PyObject* const* args) {
+  const void* base = _PyFrame_Stackbase(frame);
+  return release::kTaggedSlots ? frame->localsplus + depth(frame) > base : args > base;
+}
+
+// Whether the interpreter is at `function(*arguments)`, or has just been.
+bool may_spread_into(Frame* frame, PyObject* function) {
+  std::span stack(_PyFrame_Stackbase(frame), static_cast<size_t>(code_of(frame)->co_stacksize));
+  auto is_function = [=](const release::Slot& slot) {
+    return std::bit_cast<uintptr_t>(slot) >> 1 == reinterpret_cast<uintptr_t>(function) >> 1;
+  };
+  return depth(frame) != code_of(frame)->co_nlocalsplus && std::ranges::any_of(stack, is_function);
+}
+
+// Empties the tuple of such a call, if nothing else has it.
+[[gnu::noinline]] bool take_from_tuple(Frame* frame, PyObject* function, PyObject* const* args,
+                                       size_t count) {
+  std::optional<Bytecode> bytecode = decode(code_of(frame));
+  if (!bytecode) return false;
+  const Instruction& call = bytecode->instructions[bytecode->index_at[position(frame)]];
+  release::Slot* operands = frame->localsplus + bytecode->locals + call.depth - call.pops;
+  PyObject* keywords = call.pops > 3 ? release::peek(operands[3]) : nullptr;
+  if (release::peek(operands[0]) != function || (keywords && PyDict_GET_SIZE(keywords)))
+    return false;
+  auto* items = const_cast<PyObject**>(args);
+  auto* tuple = reinterpret_cast<PyObject*>(reinterpret_cast<char*>(items) -
+                                            offsetof(PyTupleObject, ob_item));
+  if (Py_REFCNT(tuple) != 1 || release::is_borrowed(operands[2])) return false;
+  std::fill_n(items, count, Py_None);
+  return true;
 }
 
 // Where the interpreter's stack holds these arguments for a direct call of `function`, or null.
@@ -111,7 +149,6 @@ release::Slot* arguments_on_stack(Frame* frame, PyObject* function, PyObject* co
     slots = reinterpret_cast<release::Slot*>(const_cast<PyObject**>(args));
   }
   if (slots <= base || slots > base + code_of(frame)->co_stacksize) return nullptr;
-  if (!is_call_instruction(frame)) return nullptr;
   size_t written = frame->instr_ptr->op.arg;
   bool direct = count == written + 1
                     ? release::peek(slots[-1]) == function
@@ -173,6 +210,14 @@ PyObject* default_of(PyObject* object, int parameter) {
 bool bind_arguments(PyObject* function, PyObject** args, size_t positional, PyObject* names,
                     PyObject** parameters) {
   auto* code = as<PyCodeObject>(PyFunction_GET_CODE(function));
+  if (!names && !code->co_kwonlyargcount && !(code->co_flags & (CO_VARARGS | CO_VARKEYWORDS))) {
+    std::span<PyObject*> defaults = items_of(PyFunction_GET_DEFAULTS(function));
+    size_t missing = code->co_argcount - positional;
+    if (missing > defaults.size()) return false;
+    copy_words(args, static_cast<intptr_t>(positional), parameters);
+    for (PyObject* value : defaults.last(missing)) parameters[positional++] = Py_NewRef(value);
+    return true;
+  }
   Binding binding;
   if (positional > kMaxParameters ||
       !plan_binding(code, static_cast<int>(positional), items_of(names), binding)) {
@@ -192,12 +237,12 @@ bool bind_arguments(PyObject* function, PyObject** args, size_t positional, PyOb
                         static_cast<intptr_t>(positional) - binding.extra_from);
   }
   if (!(code->co_flags & CO_VARKEYWORDS)) return true;
-  *next = must_allocate(PyDict_New);
+  *next = new_dict(nullptr, 0);
   for (uint64_t rest = binding.extra_keywords; rest; rest &= rest - 1) {
     int k = std::countr_zero(rest);
     Ref value(args[positional + k]);
     must_allocate([&] {
-      return PyDict_SetItem(*next, PyTuple_GET_ITEM(names, k), value.get()) ? nullptr : *next;
+      return dict_insert(*next, PyTuple_GET_ITEM(names, k), kNoHash, value.get()) ? *next : nullptr;
     });
   }
   return true;
@@ -284,12 +329,17 @@ PyObject* call_spread_taking(const Instruction& instruction, PyObject** words) {
   return result;
 }
 
-void take_arguments(PyThreadState* thread, PyObject* function, PyObject* const* args, size_t count,
-                    bool has_names) {
+bool take_arguments(PyThreadState* thread, PyObject* function, PyObject* const* args, size_t count,
+                    bool has_names, PyObject** owned) {
+  copy_words(args, static_cast<intptr_t>(count), owned);
   Frame* frame = thread->current_frame;
-  release::Slot* slots = frame && !_PyFrame_IsIncomplete(frame)
-                             ? arguments_on_stack(frame, function, args, count, has_names)
-                             : nullptr;
+  int opcode = frame && count ? running_opcode(frame) : NOP;
+  bool spreads = opcode == CALL_FUNCTION_EX && may_spread_into(frame, function);
+  if (spreads && take_from_tuple(frame, function, args, count)) return false;
+  release::Slot* slots =
+      is_call(opcode) && may_be_on_stack(frame, args) && !_PyFrame_IsIncomplete(frame)
+          ? arguments_on_stack(frame, function, args, count, has_names)
+          : nullptr;
   for (size_t i = 0; i < count; i++) {
     // Where locals die last to first, the interpreter holds `self` in a variable of its own, and
     // lets go of it when the frame would have.
@@ -300,6 +350,7 @@ void take_arguments(PyThreadState* thread, PyObject* function, PyObject* const* 
       Py_INCREF(args[i]);
     }
   }
+  return !spreads;
 }
 
 }  // namespace ktjit::cpython

@@ -1,3 +1,4 @@
+#include "cpython/heap.h"
 #include "cpython/keys.h"
 //
 #include <bit>
@@ -62,6 +63,50 @@ inline intptr_t probe_dict(PyObject* object, const Key& key) {
   return probe_dict(dict, ObjectKey{key});
 }
 
+constexpr int kLeastLog2Size = 3;
+
+PyDictKeysObject* empty_keys() { return static_cast<PyDictKeysObject*>(found.empty_keys); }
+
+// Of a table that is small enough for indices of one byte.
+PyDictKeysObject* new_keys(int log2_size, bool unicode) {
+  size_t places = size_t{1} << log2_size;
+  size_t usable = places * 2 / 3;
+  size_t entries = usable * (unicode ? sizeof(PyDictUnicodeEntry) : sizeof(PyDictKeyEntry));
+  auto* keys = static_cast<PyDictKeysObject*>(
+      must_allocate([=] { return allocate_items(sizeof(PyDictKeysObject) + places + entries); }));
+  if (found.total_references) ++*found.total_references;
+  keys->dk_refcnt = 1;
+  keys->dk_log2_size = keys->dk_log2_index_bytes = static_cast<uint8_t>(log2_size);
+  keys->dk_kind = unicode ? DICT_KEYS_UNICODE : DICT_KEYS_GENERAL;
+  keys->dk_version = 0;
+  keys->dk_usable = static_cast<Py_ssize_t>(usable);
+  keys->dk_nentries = 0;
+  fill_words(keys->dk_indices, places, ~uint64_t{0});
+  fill_words(keys->dk_indices + places, entries, 0);
+  return keys;
+}
+
+// Takes over the key, which is new, and the value. The table has room for them.
+[[gnu::always_inline]] inline void append(PyDictObject* dict, PyObject* key, Py_hash_t hash,
+                                          PyObject* value) {
+  PyDictKeysObject* keys = dict->ma_keys;
+  size_t place = walk(keys, hash, [](Py_ssize_t index) { return index < 0; });
+  Py_ssize_t index = keys->dk_nentries++;
+  with_indices(keys, [=](auto* indices) { return indices[place] = index; });
+  if (DK_IS_UNICODE(keys)) {
+    DK_UNICODE_ENTRIES(keys)[index] = {key, value};
+  } else {
+    DK_ENTRIES(keys)[index] = {hash, key, value};
+  }
+  keys->dk_version = 0;
+  keys->dk_usable--;
+  dict->ma_used++;
+  if (release::kUntracksDicts &&
+      (_PyObject_GC_MAY_BE_TRACKED(key) || _PyObject_GC_MAY_BE_TRACKED(value))) {
+    track(as_object(dict));
+  }
+}
+
 // An iterator of items keeps the last pair alive, which shows in when the pair's objects die.
 bool keep_pair(PyObject* pair, PyObject** entry) {
   if (Py_REFCNT(pair) > 1) return true;
@@ -107,28 +152,34 @@ intptr_t dict_find_hash(PyObject* dict, int64_t hash) { return probe_dict(dict, 
 
 bool dict_insert(PyObject* object, PyObject* key, int64_t hash, PyObject* value) {
   auto* dict = as<PyDictObject>(object);
-  PyDictKeysObject* keys = dict->ma_keys;
   if (hash == kNoHash) hash = plain_hash(key);
-  bool unicode = DK_IS_UNICODE(keys);
-  if (keys->dk_usable <= 0 || (unicode && !PyUnicode_CheckExact(key))) {
+  if (dict->ma_keys == empty_keys())
+    dict->ma_keys = new_keys(kLeastLog2Size, PyUnicode_CheckExact(key));
+  if (dict->ma_keys->dk_usable <= 0 ||
+      (DK_IS_UNICODE(dict->ma_keys) && !PyUnicode_CheckExact(key))) {
     return succeeded(_PyDict_SetItem_KnownHash(object, key, value, hash));
   }
-  size_t place = walk(keys, hash, [](Py_ssize_t index) { return index < 0; });
-  Py_ssize_t index = keys->dk_nentries++;
-  with_indices(keys, [=](auto* indices) { return indices[place] = index; });
-  if (unicode) {
-    DK_UNICODE_ENTRIES(keys)[index] = {Py_NewRef(key), Py_NewRef(value)};
-  } else {
-    DK_ENTRIES(keys)[index] = {hash, Py_NewRef(key), Py_NewRef(value)};
-  }
-  keys->dk_version = 0;
-  keys->dk_usable--;
-  dict->ma_used++;
-  if (release::kUntracksDicts &&
-      (_PyObject_GC_MAY_BE_TRACKED(key) || _PyObject_GC_MAY_BE_TRACKED(value))) {
-    track(object);
-  }
+  append(dict, Py_NewRef(key), hash, Py_NewRef(value));
   return true;
+}
+
+PyObject* new_dict(PyObject** fields, intptr_t count) {
+  auto* dict = as<PyDictObject>(allocate_tracked(&PyDict_Type, sizeof(PyDictObject)));
+  std::memset(&dict->ma_used, 0, sizeof(PyDictObject) - offsetof(PyDictObject, ma_used));
+  if (release::kUntracksDicts) PyObject_GC_UnTrack(dict);
+  int log2_size = kLeastLog2Size;
+  while ((2 << log2_size) / 3 < count / 2) log2_size++;
+  dict->ma_keys = count ? new_keys(log2_size, true) : empty_keys();
+  for (intptr_t i = 0; i < count; i += 2)
+    append(dict, fields[i], plain_hash(fields[i]), fields[i + 1]);
+  return as_object(dict);
+}
+
+void free_keys(PyObject* dict) {
+  PyDictKeysObject* keys = as<PyDictObject>(dict)->ma_keys;
+  if (keys == empty_keys()) return;
+  if (found.total_references) --*found.total_references;
+  free_items(keys);
 }
 
 void track(PyObject* object) {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "cpython/frame.h"
+#include "cpython/generators.h"
 #include "cpython/memory.h"
 #include "cpython/monitoring.h"
 
@@ -26,7 +27,7 @@ Frame* current_frame(PyThreadState* thread) { return thread->current_frame; }
 Frame* previous_frame(Frame* frame) { return frame->previous; }
 Frame* calling_frame(Frame* frame) { return _PyFrame_GetFirstComplete(frame->previous); }
 PyCodeObject* code_of(Frame* frame) { return _PyFrame_GetCode(frame); }
-PyObject* function_of(Frame* frame) { return release::peek(frame->f_funcobj); }
+PyObject* function_of(Frame* frame) { return as_object(release::function_of(frame)); }
 PyObject* globals_of(Frame* frame) { return frame->f_globals; }
 PyObject* builtins_of(Frame* frame) { return frame->f_builtins; }
 PyObject* locals_of(Frame* frame) { return frame->f_locals; }
@@ -60,6 +61,10 @@ void set_depth(Frame* frame, int slots) { release::set_depth(frame, slots); }
 
 void push_value(Frame* frame, PyObject* owned) {
   *release::grow_stack(frame) = release::slot_for(owned == absent() ? nullptr : owned);
+}
+
+void push_object(Frame* frame, PyObject* owned) {
+  *release::grow_stack(frame) = release::slot_for_object(owned);
 }
 
 PyObject* pop_value(Frame* frame) {
@@ -123,8 +128,27 @@ void pop_frame(PyThreadState* thread) {
   _PyEval_FrameClearAndPop(thread, frame);
 }
 
+void finish_generator(PyThreadState* thread) {
+  Frame* frame = thread->current_frame;
+  auto* generator = as<PyGenObject>(generator_of(frame));
+  if (frame->frame_obj || generator->gi_exc_state.exc_value) return pop_frame(thread);
+  suspend_generator(thread, as_object(generator), false);
+  frame->instr_ptr--;
+  generator->gi_frame_state = FRAME_CLEARED;
+  int count = depth(frame);
+  set_depth(frame, 0);
+  auto drop = [](release::Slot slot) {
+    if (PyObject* object = release::peek(slot); object && !_Py_IsImmortal(object))
+      release_now(object);
+  };
+  for (int i = 0; i < count; i++)
+    drop(frame->localsplus[release::kReleasesBackwards ? count - 1 - i : i]);
+  drop(std::exchange(frame->f_funcobj, release::slot_for({})));
+}
+
 PyObject* pop_compiled_frame(PyThreadState* thread) {
-  Py_INCREF(function_of(thread->current_frame));
+  Frame* frame = thread->current_frame;
+  if (frame->owner != FRAME_OWNED_BY_GENERATOR) Py_INCREF(function_of(frame));
   pop_frame(thread);
   return Py_None;
 }

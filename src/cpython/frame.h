@@ -29,6 +29,8 @@ void put_slot(Frame* frame, int slot, PyObject* owned);
 int depth(Frame* frame);
 void set_depth(Frame* frame, int slots);
 void push_value(Frame* frame, PyObject* owned);
+// For what is neither absent() nor a position.
+void push_object(Frame* frame, PyObject* owned);
 PyObject* pop_value(Frame* frame);
 
 // Makes the slots from `first` on plain owned references, which is how compiled code reads them.
@@ -40,6 +42,9 @@ Frame* push_frame(PyThreadState* thread, PyObject* function, PyCodeObject* code)
 void pop_frame(PyThreadState* thread);
 // Runs the current frame to its end in the interpreter, which pops it.
 PyObject* evaluate(PyThreadState* thread);
+
+// Pops the current frame, a generator's that has returned, by the short paths if it can.
+void finish_generator(PyThreadState* thread);
 
 // Compiled code pushes and pops frames itself, and calls these at the ends of a stack chunk.
 void* grow_frame_stack(PyThreadState* thread, intptr_t slots);

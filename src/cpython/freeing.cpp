@@ -5,6 +5,7 @@
 //
 #include "cpython/layout.h"
 #include "cpython/memory.h"
+#include "cpython/tables.h"
 
 namespace ktjit::cpython {
 namespace {
@@ -58,8 +59,8 @@ void empty_dict(PyObject* dict, int depth) {
   for (Py_ssize_t i = 0; i < keys->dk_nentries; i++) {
     PyObject** entry =
         DK_IS_UNICODE(keys) ? &DK_UNICODE_ENTRIES(keys)[i].me_key : &DK_ENTRIES(keys)[i].me_key;
-    clear(entry[0], depth);
-    clear(entry[1], depth);
+    drop(entry[0], depth);
+    drop(entry[1], depth);
   }
 }
 
@@ -131,22 +132,21 @@ bool is_simple_dict(PyObject* object) {
   return !as<PyDictObject>(object)->ma_values && !as<uint8_t>(object)[layout.dict_watchers];
 }
 
-// How to empty an object of a built-in class, or null if that cannot be done quietly.
+// How to empty an object of a less common built-in class, or null if that cannot be done quietly.
 Emptier builtin_emptier(PyObject* object) {
   constexpr int kFirst = sizeof(PyObject);
   PyTypeObject* type = Py_TYPE(object);
-  if (type == &PyTuple_Type) return empty_tuple;
-  if (type == &PyList_Type) return empty_list;
   if (type == &PyUnicode_Type || type == &PyLong_Type || type == &PyFloat_Type ||
       type == &PyBytes_Type || type == &PyRangeIter_Type || type == &PyComplex_Type ||
       type == &PyByteArray_Type || type == &PyBaseObject_Type) {
     return empty_leaf;
   }
   if (has_weak_references(object)) return nullptr;
-  if (type == &PyDict_Type) return is_simple_dict(object) ? empty_dict : nullptr;
-  if (type == &PySet_Type || type == &PyFrozenSet_Type) return empty_set;
-  if (type == &PyCell_Type || type == &PyDictKeys_Type || type == &PyDictValues_Type ||
-      type == &PyDictItems_Type || type == &PySetIter_Type) {
+  if (type == &PyFunction_Type) {
+    return is_simple_function(as<PyFunctionObject>(object)) ? empty_function : nullptr;
+  }
+  if (type == &PyDictKeys_Type || type == &PyDictValues_Type || type == &PyDictItems_Type ||
+      type == &PySetIter_Type) {
     return empty_fields<kFirst, 1>;
   }
   if (type == &PyListIter_Type || type == &PyTupleIter_Type || type == found.ascii_iterator ||
@@ -160,14 +160,9 @@ Emptier builtin_emptier(PyObject* object) {
   }
   if (type == &PyEnum_Type) return empty_fields<offsetof(EnumerateObject, iterator), 3>;
   if (type == &PyZip_Type) return empty_fields<offsetof(ZipObject, iterators), 2>;
-  if (type == &PyMethod_Type) return empty_fields<kFirst, 2>;
   if (type == &PySlice_Type) return empty_fields<kFirst, 3>;
   if (type == &PyRange_Type) return empty_fields<kFirst, 4>;
   if (type == &PyCFunction_Type) return empty_fields<offsetof(PyCFunctionObject, m_self), 2>;
-  if (type == &PyFunction_Type) {
-    return is_simple_function(as<PyFunctionObject>(object)) ? empty_function : nullptr;
-  }
-  if (is_finished_generator(object)) return empty_leaf;
   return is_array_type(type) ? empty_leaf : nullptr;
 }
 
@@ -217,6 +212,12 @@ bool destroy_common(PyObject* object, int depth) {
   } else if (type == &PyList_Type) {
     empty_list(object, depth);
     if (PyObject** items = as<PyListObject>(object)->ob_item) free_items(items);
+  } else if (type == &PyDict_Type && is_simple_dict(object)) {
+    empty_dict(object, depth);
+    free_keys(object);
+  } else if (type == &PyMethod_Type && !as<PyMethodObject>(object)->im_weakreflist) {
+    drop(PyMethod_GET_FUNCTION(object), depth);
+    drop(PyMethod_GET_SELF(object), depth);
   } else if (type == &PyCell_Type) {
     clear(as<PyCellObject>(object)->ob_ref, depth);
   } else if (PyAnySet_CheckExact(object) && !as<PySetObject>(object)->weakreflist) {
@@ -273,6 +274,7 @@ bool release_and_report(PyObject* object) {
 }
 
 void release_now(PyObject* object) {
+  if (Py_REFCNT(object) > 1) return Py_DECREF(object);
   if (!release_and_report(object)) return;
   if (deferred.size() == 1) {
     PyObject* loud = deferred.back();
@@ -286,7 +288,11 @@ std::vector<PyObject*>& deferred_releases() { return deferred; }
 
 bool dies_loudly(PyObject* object) {
   if (Py_TYPE(object)->tp_dealloc == found.instance_dealloc) return !quiet_base(object);
-  return !builtin_emptier(object);
+  PyTypeObject* type = Py_TYPE(object);
+  bool common = type == &PyTuple_Type || type == &PyList_Type || type == &PyCell_Type ||
+                type == &PyMethod_Type || PyAnySet_CheckExact(object) ||
+                (type == &PyDict_Type && is_simple_dict(object)) || is_finished_generator(object);
+  return common ? has_weak_references(object) : !builtin_emptier(object);
 }
 
 }  // namespace ktjit::cpython

@@ -23,8 +23,9 @@ PyObject* routed_next(PyObject* generator) {
 
 }  // namespace
 
-const int kGeneratorStateOffset = offsetof(PyGenObject, gi_frame_state);
-const int kNotStarted = FRAME_CREATED;
+const int kNotStarted = FRAME_CREATED, kSuspended = FRAME_SUSPENDED,
+          kDelegating = FRAME_SUSPENDED_YIELD_FROM, kRunning = FRAME_EXECUTING,
+          kFinished = FRAME_CLEARED;
 const int kOriginTrackingOffset = offsetof(PyThreadState, coroutine_origin_tracking_depth);
 
 PyTypeObject* generator_type(const PyCodeObject* code) {
@@ -33,31 +34,36 @@ PyTypeObject* generator_type(const PyCodeObject* code) {
                                          : &PyAsyncGen_Type;
 }
 
-PyObject* new_generator(PyObject* function, intptr_t offset, PyObject** locals, intptr_t count) {
+[[gnu::noinline]] PyObject* new_generator(PyObject* function, intptr_t offset, PyObject** locals,
+                                          intptr_t count) {
   auto* source = as<PyFunctionObject>(function);
   auto* code = as<PyCodeObject>(source->func_code);
   PyTypeObject* type = generator_type(code);
   size_t size = type->tp_basicsize + _PyFrame_NumSlotsForCodeObject(code) * sizeof(PyObject*);
   PyObject* generator = allocate_tracked(type, size);
   Frame* frame = release::frame_of(as<PyGenObject>(generator));
-  std::memset(generator + 1, 0,
-              offsetof(PyGenObject, gi_iframe) + offsetof(Frame, localsplus) - sizeof(PyObject));
+  // In pieces, each of which becomes a few stores.
+  std::memset(generator + 1, 0, offsetof(PyGenObject, gi_iframe) - sizeof(PyObject));
+  std::memset(&frame->previous, 0, offsetof(Frame, localsplus) - offsetof(Frame, previous));
   as<PyGenObject>(generator)->gi_name = Py_NewRef(source->func_name);
   as<PyGenObject>(generator)->gi_qualname = Py_NewRef(source->func_qualname);
-  frame->f_executable = release::slot_for(Py_NewRef(source->func_code));
-  frame->f_funcobj = release::slot_for(Py_NewRef(function));
+  frame->f_executable = release::slot_for_object(Py_NewRef(source->func_code));
+  frame->f_funcobj = release::slot_for_object(Py_NewRef(function));
   frame->f_globals = source->func_globals;
   frame->f_builtins = source->func_builtins;
   frame->owner = FRAME_OWNED_BY_GENERATOR;
-  set_position(frame, static_cast<int>(offset));
-  for (int i = 0; i < count; i++) put_slot(frame, i, locals[i]);
+  frame->instr_ptr = _PyCode_CODE(code) + offset;
+  for (int i = 0; i < count; i++)
+    frame->localsplus[i] =
+        locals[i] == absent() ? release::slot_for({}) : release::slot_for_object(locals[i]);
   set_depth(frame, static_cast<int>(count));
   as<PyGenObject>(generator)->gi_frame_state = FRAME_CREATED;
   return generator;
 }
 
 Frame* resumable_frame(PyObject* generator, PyObject* value) {
-  bool resumable = has_started(generator) ? is_suspended(generator) : Py_IsNone(value);
+  int state = as<PyGenObject>(generator)->gi_frame_state;
+  bool resumable = state < kRunning && (state != kNotStarted || Py_IsNone(value));
   return resumable ? release::frame_of(as<PyGenObject>(generator)) : nullptr;
 }
 
@@ -86,22 +92,50 @@ void suspend_generator(PyThreadState* thread, PyObject* object, bool delegating)
   frame->previous = nullptr;
 }
 
-PyObject* delegate_of(PyObject* object) {
-  auto* generator = as<PyGenObject>(object);
-  if (generator->gi_frame_state != FRAME_SUSPENDED_YIELD_FROM) return nullptr;
-  Frame* frame = release::frame_of(generator);
-  PyObject* receiver = peek_slot(frame, depth(frame) - 1);
-  return PyGen_CheckExact(receiver) || PyCoro_CheckExact(receiver) ? receiver : nullptr;
+bool is_delegating(PyObject* generator) {
+  return as<PyGenObject>(generator)->gi_frame_state == kDelegating;
 }
 
-void enter_delegating(PyThreadState* thread, PyObject* generator) {
-  enter_generator(thread, generator);
-  thread->current_frame->instr_ptr -= kSendToYield + 1;
+// This is paid for each level of each item, so the thread's own fields are written only once.
+PyObject* enter_delegating(PyThreadState* thread, PyObject* object, bool (*may_pass)(PyCodeObject*),
+                           int& count) {
+  constexpr int kSpareCalls = 16;
+  Frame* below = thread->current_frame;
+  _PyErr_StackItem* handled = thread->exc_info;
+  PyCodeObject* checked = nullptr;
+  int entered = 0;
+  for (int most = thread->py_recursion_remaining - kSpareCalls;
+       entered < most && is_delegating(object); entered++) {
+    auto* generator = as<PyGenObject>(object);
+    Frame* frame = release::frame_of(generator);
+    PyObject* inner = release::top_object(frame);
+    if (!PyGen_CheckExact(inner) && !PyCoro_CheckExact(inner)) break;
+    if (_PyFrame_GetCode(frame) != checked && !may_pass(checked = _PyFrame_GetCode(frame))) break;
+    generator->gi_frame_state = FRAME_EXECUTING;
+    generator->gi_exc_state.previous_item = std::exchange(handled, &generator->gi_exc_state);
+    frame->previous = std::exchange(below, frame);
+    frame->instr_ptr -= kSendToYield + 1;
+    object = inner;
+  }
+  thread->current_frame = below;
+  thread->exc_info = handled;
+  thread->py_recursion_remaining -= count = entered;
+  return object;
 }
 
-void suspend_delegating(PyThreadState* thread) {
-  thread->current_frame->instr_ptr += kSendToYield;
-  suspend_generator(thread, generator_of(thread->current_frame), true);
+void suspend_delegating(PyThreadState* thread, int count) {
+  Frame* frame = thread->current_frame;
+  _PyErr_StackItem* handled = thread->exc_info;
+  for (int i = 0; i < count; i++) {
+    auto* generator = as<PyGenObject>(generator_of(frame));
+    generator->gi_frame_state = FRAME_SUSPENDED_YIELD_FROM;
+    handled = std::exchange(generator->gi_exc_state.previous_item, nullptr);
+    frame->instr_ptr += kSendToYield + 1;
+    frame = std::exchange(frame->previous, nullptr);
+  }
+  thread->current_frame = frame;
+  thread->exc_info = handled;
+  thread->py_recursion_remaining += count;
 }
 
 PyObject* generator_of(Frame* frame) {

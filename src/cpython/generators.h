@@ -24,15 +24,16 @@ void enter_generator(PyThreadState* thread, PyObject* generator);
 void suspend_generator(PyThreadState* thread, PyObject* generator, bool delegating);
 bool is_suspended(PyObject* generator);
 
-// The generator or coroutine to which a suspended one passes what it is sent, or null.
-PyObject* delegate_of(PyObject* generator);
-// Makes its frame the current one, standing at the instruction that sends, and suspends it again.
-void enter_delegating(PyThreadState* thread, PyObject* generator);
-void suspend_delegating(PyThreadState* thread);
+bool is_delegating(PyObject* generator);
+// Enters each generator that passes what it is sent on to another, standing at the instruction that
+// sends, while `may_pass` agrees to its code. Gives the one at the end, and counts the others.
+PyObject* enter_delegating(PyThreadState* thread, PyObject* generator,
+                           bool (*may_pass)(PyCodeObject*), int& count);
+// Suspends so many of them again.
+void suspend_delegating(PyThreadState* thread, int count);
 PyObject* generator_of(Frame* frame);
-// The offset of the byte that says what a generator is doing, and its value before the start.
-extern const int kGeneratorStateOffset;
-extern const int kNotStarted;
+// What a generator's state may be. Those below kRunning can be resumed.
+extern const int kNotStarted, kSuspended, kDelegating, kRunning, kFinished;
 
 // Sends `next()`, `for` in compiled code, C consumers and asyncio's tasks through `resume`, which
 // may pass them on to `resume_interpreted`.

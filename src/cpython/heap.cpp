@@ -49,11 +49,10 @@ void find_allocator() {
   auto* function = reinterpret_cast<void*>(allocator.malloc);
   // The domain of objects comes last.
   for (void** word = words; word < end; word++) {
-    if (*word == function) heap.allocator = word;
+    if (*word == function) found.allocator = word;
   }
-  if (heap.allocator == &heap.stock_allocator) return;
-  heap.stock_allocator = function;
-  find_blocks();
+  if (found.allocator) return is_memory_traced() ? void() : find_blocks();
+  found.allocator = &found.usual_allocator;
 }
 
 void find_collector() {
@@ -79,6 +78,13 @@ void find_collector() {
 void find_heap() {
   find_allocator();
   find_collector();
+}
+
+bool is_memory_traced() {
+  constexpr int kNotTracing = -2;
+  if (!found.usual_allocator && PyTraceMalloc_Untrack(0, 0) == kNotTracing)
+    found.usual_allocator = *found.allocator;
+  return !Heap::is_plain();
 }
 
 void schedule_collection() {

@@ -14,15 +14,12 @@ namespace ktjit::cpython {
 using Collector = _gc_runtime_state;
 
 struct Heap {
-  // Where the interpreter keeps its allocation function, which a memory profiler replaces.
-  void* const* allocator = &stock_allocator;
-  void* stock_allocator = nullptr;
   _obmalloc_state* blocks = nullptr;
   Collector* collector = nullptr;  // if it has three generations; only its start can be trusted
   Py_ssize_t* tracked = &untold;   // how many objects it tracks, where it counts them
   Py_ssize_t untold = 0;
 
-  bool is_plain() const { return *allocator == stock_allocator; }
+  static bool is_plain() { return *found.allocator == found.usual_allocator; }
 };
 extern Heap heap;
 
@@ -75,6 +72,13 @@ inline bool return_small_block(void* block) {
 // A call to memcpy costs more than the few words that most containers have.
 inline void copy_words(PyObject* const* from, intptr_t count, PyObject** to) {
   for (intptr_t i = 0; i < count; i++) static_cast<PyObject* volatile*>(to)[i] = from[i];
+}
+
+// The compiler's own memset takes long to start, and `volatile` keeps this from becoming that.
+inline void fill_words(void* start, size_t bytes, uint64_t word) {
+  using Pair [[gnu::vector_size(16), gnu::aligned(8)]] = uint64_t;
+  for (size_t i = 0; i < bytes / 16; i++) static_cast<volatile Pair*>(start)[i] = Pair{word, word};
+  if (bytes & 8) static_cast<uint64_t*>(start)[bytes / 8 - 1] = word;
 }
 
 // As PyMem_Malloc and PyMem_Free.

@@ -79,12 +79,29 @@ constexpr auto before_events = [](PyObject* /*module*/, PyObject* const* args, P
   if (count < 2 || args[0] == PyLong_FromLong(PY_MONITORING_OPTIMIZER_ID)) return;
   PyCodeObject* code = PyCode_Check(args[1]) ? as<PyCodeObject>(args[1]) : nullptr;
   if (code) monitoring::keep_instruction_listeners(code);
+  bool steps = PyLong_CheckExact(args[1]) &&
+               PyLong_AsUnsignedLongMask(args[1]) >> PY_MONITORING_EVENT_INSTRUCTION & 1;
+  if (!code) monitoring::note_stepping(args[0], steps);
   handlers.events_set(code);
 };
 
 constexpr auto before_stepping = [](PyObject* frame, PyObject* /*value*/, void* /*closure*/) {
   monitoring::keep_instruction_listeners(code_of(as<PyFrameObject>(frame)->f_frame));
 };
+
+constexpr auto before_leaving = [](PyObject* /*module*/, PyObject* tool) {
+  monitoring::note_stepping(tool, false);
+};
+
+template <int Id>
+void intercept_leaving(const char* name) {
+  Ref function(PyObject_GetAttrString(PySys_GetObject("monitoring"), name));
+  if (function && PyCFunction_CheckExact(function.get()) &&
+      PyCFunction_GET_FLAGS(function.get()) == METH_O) {
+    precede<before_leaving, Id>(own_copy(as<PyCFunctionObject>(function.get())->m_ml).ml_meth);
+  }
+  PyErr_Clear();
+}
 
 template <int Id>
 bool intercept_events(const char* name) {
@@ -116,6 +133,11 @@ void intercept_clearing_of_caches() {
 bool intercept(const Intercepts& given) {
   handlers = given;
   intercept_clearing_of_caches();
+  // Where the first exists, both end a tool's events.
+  if (PyObject_HasAttrString(PySys_GetObject("monitoring"), "clear_tool_id")) {
+    intercept_leaving<0>("clear_tool_id");
+    intercept_leaving<1>("free_tool_id");
+  }
   bool complete = precede_setter<before_class>(&PyBaseObject_Type, "__class__") &&
                   precede_setter<before_bases>(&PyType_Type, "__bases__") &&
                   precede_setter<before_stepping>(&PyFrame_Type, "f_trace_opcodes") &&

@@ -13,11 +13,13 @@ const Layout layout = {
                offsetof(PyThreadState, py_recursion_remaining),
                offsetof(PyThreadState, current_frame), offsetof(PyThreadState, datastack_top),
                offsetof(PyThreadState, datastack_limit), offsetof(PyThreadState, datastack_chunk),
-               offsetof(_PyStackChunk, data)},
+               offsetof(_PyStackChunk, data), offsetof(PyThreadState, exc_info)},
     .frame = {offsetof(Frame, f_executable), offsetof(Frame, previous), offsetof(Frame, f_funcobj),
               offsetof(Frame, f_globals), offsetof(Frame, f_builtins), offsetof(Frame, f_locals),
               offsetof(Frame, frame_obj), offsetof(Frame, instr_ptr), release::kFrameDepthOffset,
               offsetof(Frame, return_offset), offsetof(Frame, localsplus)},
+    .generator = {offsetof(PyGenObject, gi_iframe), offsetof(PyGenObject, gi_frame_state),
+                  offsetof(PyGenObject, gi_exc_state), offsetof(_PyErr_StackItem, previous_item)},
     .code = {offsetof(PyCodeObject, co_framesize), offsetof(PyCodeObject, co_code_adaptive)},
     .function = {offsetof(PyFunctionObject, func_code), offsetof(PyFunctionObject, func_globals),
                  offsetof(PyFunctionObject, func_builtins),
@@ -115,6 +117,22 @@ bool find_eval_hook() {
   return word != end;
 }
 
+// The bits follow the table of callbacks.
+void find_function_watchers() {
+  PyFunction_WatchCallback probe = [](PyFunction_WatchEvent, PyFunctionObject*, PyObject*) {
+    return 0;
+  };
+  int id = PyFunction_AddWatcher(probe);
+  if (id < 0) return PyErr_Clear();
+  auto* words = reinterpret_cast<PyFunction_WatchCallback*>(PyInterpreterState_Get());
+  auto* end = words + 2 * offsetof(PyInterpreterState, func_watchers) / sizeof probe;
+  auto* word = std::find(words, end, probe);
+  const auto* bits = reinterpret_cast<uint8_t*>(word - id + FUNC_MAX_WATCHERS);
+  bool was_set = word != end && *bits >> id & 1;
+  PyFunction_ClearWatcher(id);
+  if (was_set && !(*bits >> id & 1)) found.function_watchers = bits;
+}
+
 constexpr char kSpecimens[] = R"(
 class Plain:
     def __init__(self):
@@ -150,12 +168,15 @@ bool check_specimens(PyObject* specimens) {
   auto* reversed = as<SequenceIterator>(*next++);
   auto* set_iterator = as<SetIterator>(*next++);
   found.stock_vectorcall = function->vectorcall;
+  if (Ref method{PyMethod_New(as_object(function), plain)}) {
+    found.method_vectorcall = as<PyMethodObject>(method.get())->vectorcall;
+  }
   found.instance_dealloc = Py_TYPE(plain)->tp_dealloc;
   found.ascii_iterator = Py_TYPE(&string_iterator->base);
   Frame* frame = release::frame_of(generator);
   PyDictValues* values = inline_values(plain);
-  return PyType_HasFeature(Py_TYPE(plain), Py_TPFLAGS_INLINE_VALUES) && values->valid &&
-         values->size == 2 && values->values[1] == PyLong_FromLong(2) &&
+  return found.method_vectorcall && PyType_HasFeature(Py_TYPE(plain), Py_TPFLAGS_INLINE_VALUES) &&
+         values->valid && values->size == 2 && values->values[1] == PyLong_FromLong(2) &&
          shared_keys(Py_TYPE(plain))->dk_nentries == 2 &&
          generator->gi_frame_state == FRAME_CREATED && frame->f_globals == function->func_globals &&
          release::peek(frame->localsplus[0]) == items && release::depth(frame) == 1 &&
@@ -201,6 +222,7 @@ const char* verify_layout() {
   if (!find_cached_objects()) return "this Python's numbers and strings have an unknown layout";
   if (!find_eval_hook()) return "this Python's interpreter state has an unknown layout";
   Ref space(PyDict_New());
+  if (space) found.empty_keys = as<PyDictObject>(space.get())->ma_keys;
   Ref done(space ? PyRun_String(kSpecimens, Py_file_input, space.get(), space.get()) : nullptr);
   bool fits = done && check_specimens(PyDict_GetItemString(space.get(), "specimens"));
   if (space) PyDict_Clear(space.get());
@@ -210,6 +232,7 @@ const char* verify_layout() {
   found.total_references = &PyInterpreterState_Get()->object_state.reftotal;
 #endif
   find_heap();
+  find_function_watchers();
   return nullptr;
 }
 

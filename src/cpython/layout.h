@@ -10,11 +10,14 @@ namespace ktjit::cpython {
 struct Layout {
   // Byte offsets, by object.
   struct {
-    int breaker, recursion, frame, stack_top, stack_limit, stack_chunk, chunk_data;
+    int breaker, recursion, frame, stack_top, stack_limit, stack_chunk, chunk_data, handled;
   } thread;
   struct {
     int code, previous, function, globals, builtins, locals, object, position, depth, flags, slots;
   } frame;
+  struct {
+    int frame, state, handled, handled_link;  // the last is within `handled`
+  } generator;
   struct {
     int frame_size, instructions;
   } code;
@@ -49,9 +52,14 @@ struct Discoveries {
   int64_t small_int_low = 0;
   int64_t small_int_high = 0;
   PyObject* characters[256] = {};
-  void* eval_hook = nullptr;            // the word that is non-null while a PEP 523 hook is set
+  void* empty_keys = nullptr;        // what every new dict starts with
+  void* eval_hook = nullptr;         // the word that is non-null while a PEP 523 hook is set
+  void* const* allocator = nullptr;  // the word that a memory profiler replaces
+  void* usual_allocator = nullptr;
   int64_t* total_references = nullptr;  // in a debug build
   vectorcallfunc stock_vectorcall = nullptr;
+  const uint8_t* function_watchers = nullptr;  // a bit for each, where that has been found
+  vectorcallfunc method_vectorcall = nullptr;
   vectorcallfunc own_vectorcall = nullptr;
   destructor instance_dealloc = nullptr;
   PyTypeObject* ascii_iterator = nullptr;

@@ -113,7 +113,7 @@ PyObject* default_value(PyObject* dict) {
          : factory == &PyList_Type  ? new_list(nullptr, 0)
          : factory == &PyFloat_Type ? box_float(0)
          : factory == &PySet_Type   ? new_set(factory)
-         : factory == &PyDict_Type  ? must_allocate(PyDict_New)
+         : factory == &PyDict_Type  ? new_dict(nullptr, 0)
                                     : nullptr;
 }
 

@@ -55,11 +55,6 @@ PyObject* new_int(int digits) {
   return allocate_leaf(&PyLong_Type, size);
 }
 
-// A loop of known stores beats a call to memset at these sizes; `volatile` keeps it a loop.
-void clear_words(void* start, size_t bytes) {
-  for (size_t i = 0; i < bytes / 8; i++) static_cast<volatile uint64_t*>(start)[i] = 0;
-}
-
 }  // namespace
 
 void empty_pools() {
@@ -175,7 +170,7 @@ PyObject* new_list(PyObject** items, intptr_t count) {
 
 PyObject* new_set(PyTypeObject* type) {
   auto* set = as<PySetObject>(allocate_tracked(type, sizeof(PySetObject)));
-  std::memset(&set->fill, 0, sizeof(PySetObject) - offsetof(PySetObject, fill));
+  fill_words(&set->fill, sizeof(PySetObject) - offsetof(PySetObject, fill), 0);
   set->mask = PySet_MINSIZE - 1;
   set->table = set->smalltable;
   set->hash = -1;
@@ -191,7 +186,7 @@ PyObject* new_instance(PyTypeObject* type) {
   }
   size_t size = type->tp_basicsize + (has_values ? _PyInlineValuesSize(type) : 0);
   PyObject* object = allocate_tracked(type, size, _PyType_PreHeaderSize(type));
-  clear_words(object + 1, size - sizeof(PyObject));
+  fill_words(object + 1, size - sizeof(PyObject), 0);
   if (has_values) {
     PyDictValues* values = inline_values(object);
     values->capacity = static_cast<uint8_t>(shared_keys_usable_size(shared_keys(type)));

@@ -34,6 +34,10 @@ auto must_allocate(Allocate&& allocate) {
   return block;
 }
 
+// Whether a tool has put itself in front of the allocator, and so wants each object made in its
+// place.
+bool is_memory_traced();
+
 PyObject* box_float(double value);
 PyObject* box_int(int64_t value);
 PyObject* box_unsigned(uint64_t value);

@@ -18,6 +18,9 @@ PyObject* set_local_events = nullptr;
 PyObject* all_events = nullptr;
 PyObject* disable_marker = nullptr;
 
+bool wants_events = false;
+unsigned stepping_tools = 0;
+
 struct Others {
   uintptr_t breaker = 1;  // as of which the rest holds
   bool listening = false;
@@ -110,7 +113,18 @@ bool attach(const Callbacks& callbacks) {
 void listen(bool on) {
   constexpr int kEvents = 1 << PY_MONITORING_EVENT_PY_START | 1 << PY_MONITORING_EVENT_PY_RESUME |
                           1 << PY_MONITORING_EVENT_JUMP;
-  shielded([=] { Ref(PyObject_CallFunction(set_events, "ii", kTool, on ? kEvents : 0)); });
+  wants_events = on;
+  shielded([=] {
+    Ref(PyObject_CallFunction(set_events, "ii", kTool, on && !stepping_tools ? kEvents : 0));
+  });
+}
+
+void note_stepping(PyObject* tool, bool steps) {
+  if (!PyLong_CheckExact(tool)) return;
+  unsigned bit = 1U << PyLong_AsUnsignedLongMask(tool) % 8;
+  unsigned before =
+      std::exchange(stepping_tools, steps ? stepping_tools | bit : stepping_tools & ~bit);
+  if (!before != !stepping_tools) listen(wants_events);
 }
 
 void record(PyCodeObject* code, bool on) {

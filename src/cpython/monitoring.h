@@ -21,6 +21,9 @@ void record(PyCodeObject* code, bool on);
 // When a second tool first shares an event, CPython starts a table of who listens to each
 // instruction, and starts it empty. ktjit is that second tool, so it makes the table in time.
 void keep_instruction_listeners(PyCodeObject* code);
+// That cannot be done for all code at once. So while a tool has instruction events everywhere,
+// ktjit has no events that it could share.
+void note_stepping(PyObject* tool, bool steps);
 PyObject* disable();
 
 // The value of the thread's eval breaker while it has nothing to do. It changes whenever any tool

@@ -61,7 +61,7 @@ template <class Key>
   std::span table(static_cast<setentry*>(
                       must_allocate([=] { return allocate_items(size * sizeof(setentry)); })),
                   size);
-  std::ranges::fill(table, setentry{});
+  fill_words(table.data(), table.size_bytes(), 0);
   for (const setentry& entry : old) {
     if (entry.key) *walk(table, entry.hash, [](const setentry&) { return false; }) = entry;
   }

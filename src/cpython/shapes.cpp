@@ -8,6 +8,7 @@
 #include "cpython/layout.h"
 #include "cpython/memory.h"
 #include "cpython/shapes.h"
+#include "cpython/tables.h"
 
 namespace ktjit::cpython {
 namespace {
@@ -20,7 +21,7 @@ PyObject* call_class(PyTypeObject* type, Fields args) {
   return PyObject_Vectorcall(as_object(type), args.data(), args.size(), nullptr);
 }
 
-PyObject* build_instance(const Shape& shape, Fields fields) {
+[[gnu::noinline]] PyObject* build_instance(const Shape& shape, Fields fields) {
   PyObject* instance = new_instance(shape.type);
   Py_ssize_t first_value = shape.type->tp_basicsize + layout.values.items;
   for (size_t i = 0; i < fields.size(); i++) {
@@ -31,7 +32,7 @@ PyObject* build_instance(const Shape& shape, Fields fields) {
   return instance;
 }
 
-PyObject* build_named_tuple(PyTypeObject* type, Fields fields) {
+[[gnu::noinline]] PyObject* build_named_tuple(PyTypeObject* type, Fields fields) {
   PyObject* tuple = allocate_tracked(type, _PyObject_VAR_SIZE(type, std::ssize(fields)));
   Py_SET_SIZE(tuple, std::ssize(fields));
   release::forget_hash(tuple);
@@ -39,22 +40,50 @@ PyObject* build_named_tuple(PyTypeObject* type, Fields fields) {
   return tuple;
 }
 
-PyObject* build_cell(PyObject* content) {
+[[gnu::noinline]] PyObject* build_cell(PyObject* content) {
   PyObject* cell = allocate_tracked(&PyCell_Type, sizeof(PyCellObject));
   as<PyCellObject>(cell)->ob_ref = or_null(content);
   return cell;
 }
 
-PyObject* build_dict(Fields fields) {
-  return _PyDict_FromItems(fields.data(), 2, fields.data() + 1, 2, std::ssize(fields) / 2);
+[[gnu::noinline]] PyObject* build_method(Fields fields) {
+  auto* method = as<PyMethodObject>(allocate_tracked(&PyMethod_Type, sizeof(PyMethodObject)));
+  method->im_func = fields[0];
+  method->im_self = fields[1];
+  method->im_weakreflist = nullptr;
+  method->vectorcall = found.method_vectorcall;
+  return as_object(method);
 }
 
-PyObject* build_function(Fields fields) {
+// Another extension that watches functions must hear of this one.
+[[gnu::noinline]] PyObject* build_function(const Shape& shape, Fields fields) {
+  auto* code = as<PyCodeObject>(fields[0]);
   auto* maker = as<PyFunctionObject>(fields[1]);
-  auto* function = as<PyFunctionObject>(new_function(fields[0], maker->func_globals));
-  if (!function) return nullptr;
-  function->func_closure = Py_XNewRef(or_null(fields[2]));
-  function->func_defaults = Py_XNewRef(or_null(fields[3]));
+  bool unwatched = found.function_watchers && std::has_single_bit(*found.function_watchers);
+  if (!unwatched || !shape.module) {
+    auto* function = as<PyFunctionObject>(
+        must_allocate([&] { return new_function(fields[0], maker->func_globals); }));
+    Py_DECREF(code);
+    function->func_closure = or_null(fields[2]);
+    function->func_defaults = or_null(fields[3]);
+    Py_DECREF(maker);
+    return as_object(function);
+  }
+  auto* function =
+      as<PyFunctionObject>(allocate_tracked(&PyFunction_Type, sizeof(PyFunctionObject)));
+  fill_words(&function->func_globals, sizeof(PyFunctionObject) - sizeof(PyObject), 0);
+  function->func_globals = Py_NewRef(maker->func_globals);
+  function->func_builtins = Py_NewRef(maker->func_builtins);
+  function->func_name = Py_NewRef(code->co_name);
+  function->func_qualname = Py_NewRef(code->co_qualname);
+  function->func_code = fields[0];
+  function->func_closure = or_null(fields[2]);
+  function->func_defaults = or_null(fields[3]);
+  function->func_doc = Py_NewRef(release::docstring_of(code));
+  function->func_module = Py_NewRef(shape.module);
+  function->vectorcall = found.stock_vectorcall;
+  function->func_version = code->co_version;
+  Py_DECREF(maker);
   return as_object(function);
 }
 
@@ -115,26 +144,32 @@ PyObject* multiply(PyObject* left, PyObject* right) {
   return PyLong_FromNativeBytes(product.data(), sizeof product, Py_ASNATIVEBYTES_LITTLE_ENDIAN);
 }
 
-PyObject* build_borrowing(const Shape& shape, Fields fields) {
+[[gnu::noinline]] PyObject* build_borrowing(const Shape& shape, Fields fields) {
   using enum Shape::Kind;
   switch (shape.kind) {
     case Unsigned: return box_unsigned(low_bits(fields[0]));
     case Arithmetic:
       return (shape.offsets[0] == NB_MULTIPLY ? multiply : _PyEval_BinaryOps[shape.offsets[0]])(
           fields[0], fields[1]);
-    case Dict: return build_dict(fields);
     case Slice: return PySlice_New(fields[0], fields[1], fields[2]);
     case Range: return call_class(&PyRange_Type, fields);
-    case Method: return PyMethod_New(fields[0], fields[1]);
     case BoundBuiltin:
       return PyCFunction_New(as<PyMethodDescrObject>(fields[0])->d_method, fields[1]);
-    case Function: return build_function(fields);
     case RangeIterator: return build_range_iterator(fields);
     case SequenceIterator: return standing_at(PyObject_GetIter(fields[0]), fields[1]);
     case ReversedList: return standing_at(call_class(&PyReversed_Type, fields.first(1)), fields[1]);
     case Enumerate: return build_enumerate(fields);
     default: return build_zip(fields);
   }
+}
+
+[[gnu::noinline]] PyObject* build_through_api(const Shape& shape, Fields fields) {
+  // An exit may rebuild objects while an error is on its way.
+  PyObject* error = PyErr_GetRaisedException();
+  PyObject* object = must_allocate([&] { return build_borrowing(shape, fields); });
+  if (error) PyErr_SetRaisedException(error);
+  for (PyObject* field : fields) Py_DECREF(field);
+  return object;
 }
 
 }  // namespace
@@ -146,18 +181,15 @@ PyObject* build(const Shape& shape, PyObject** fields, intptr_t count) {
     case Shape::Kind::Generator:
       return new_generator(Ref(fields[0]).get(), shape.position, fields + 1, count - 1);
     case Shape::Kind::Cell: return build_cell(fields[0]);
+    case Shape::Kind::Dict: return new_dict(fields, count);
+    case Shape::Kind::Method: return build_method(all);
+    case Shape::Kind::Function: return build_function(shape, all);
     case Shape::Kind::List: return new_list(fields, count);
     case Shape::Kind::Tuple:
       return shape.type == &PyTuple_Type ? new_tuple(fields, count)
                                          : build_named_tuple(shape.type, all);
-    default: break;
+    default: return build_through_api(shape, all);
   }
-  // An exit may rebuild objects while an error is on its way.
-  PyObject* error = PyErr_GetRaisedException();
-  PyObject* object = must_allocate([&] { return build_borrowing(shape, all); });
-  if (error) PyErr_SetRaisedException(error);
-  for (PyObject* field : all) Py_DECREF(field);
-  return object;
 }
 
 }  // namespace ktjit::cpython

@@ -37,6 +37,8 @@ struct Shape {
   uint32_t unit = 0;     // of a generator: who knows its code
   int32_t position = 0;  // and where it starts
 
+  // Of a function: its module's name, if its builtins are those of its maker. An edge keeps it.
+  PyObject* module = nullptr;
   bool operator==(const Shape&) const = default;
 };
 

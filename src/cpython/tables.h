@@ -34,6 +34,11 @@ bool dict_insert(PyObject* dict, PyObject* key, int64_t hash, PyObject* value);
 // For any key. False if the probe declines.
 bool set_insert(PyObject* set, PyObject* key, int64_t hash);
 
+// Takes over keys and values in turn. The keys are distinct strings, and at most 64.
+PyObject* new_dict(PyObject** fields, intptr_t count);
+// Of a dict that is dying, and has been emptied.
+void free_keys(PyObject* dict);
+
 // Between exact sets and frozen sets. The first gives 1 or 0, and they decline with -1 and null.
 intptr_t is_subset(PyObject* part, PyObject* whole, int nesting);
 PyObject* intersection(PyObject* left, PyObject* right);

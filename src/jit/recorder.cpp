@@ -2,6 +2,7 @@
 
 #include "cpython/attributes.h"
 #include "cpython/frame.h"
+#include "cpython/generators.h"
 #include "cpython/layout.h"
 #include "cpython/library.h"
 #include "cpython/memory.h"
@@ -122,6 +123,11 @@ class Observation {
       Unit* unit = environment_.unit(function);
       return {.kind = bound ? BoundFunction : Function, .id = unit ? unit->id : 0};
     }
+    if (PyGen_CheckExact(object) || PyCoro_CheckExact(object)) {
+      Frame* frame = resumable_frame(object, Py_None);
+      Unit* unit = frame ? environment_.unit(code_of(frame), globals_of(frame)) : nullptr;
+      return unit ? Target{.kind = Generator, .id = unit->id} : Target{};
+    }
     if (PyType_Check(object)) {
       ktree::ClassNode* node = tree_.class_node(as<PyTypeObject>(object));
       return node ? Target{.kind = Class, .id = node->id} : Target{};
@@ -214,6 +220,7 @@ class Observation {
 
   void iterator(PyObject* object) {
     note_value(0, object);
+    if (PyGen_CheckExact(object) || PyCoro_CheckExact(object)) note_target(object);
     PyObject* inner[3] = {};
     if (Py_IS_TYPE(object, &PyEnum_Type)) inner[0] = word_at(object, layout.enumerate_iterator);
     if (Py_IS_TYPE(object, &PyZip_Type)) {
@@ -277,6 +284,7 @@ class Observation {
         note_value(0, update);
         return note(kOldFilled, !PyDict_CheckExact(update) || PyDict_GET_SIZE(update));
       }
+      case Send:
       case ForIter: return iterator(operand(0));
       case GetIter:
         if (PyRange_Check(operand(0))) note_sign(word_at(operand(0), layout.range_start + 16));
@@ -307,7 +315,7 @@ class Observation {
       case MatchClass:
       case MatchLength:
       case Format:
-      case Send:
+      case EnterWith:
       case Yield:
       case GetAwaitable: return note_operands();
       default: return;

@@ -20,6 +20,7 @@ struct Target {
     Other,
     Function,       // `id` is its unit
     BoundFunction,  //
+    Generator,      // one that is resumed
     Class,          // `id` is its node
     Module,         //
     Builtin,        // a C function of the standard library, perhaps bound

@@ -10,6 +10,10 @@ using cpython::as;
 // CPython's watchers carry no context.
 Tree* watching = nullptr;
 
+size_t address_bits(const PyObject* function) {
+  return reinterpret_cast<uintptr_t>(function) * 0x9E3779B97F4A7C15 >> 50;
+}
+
 size_t recent_place(const PyTypeObject* type) {
   return (reinterpret_cast<uintptr_t>(type) * 0x9E3779B97F4A7C15) >> 56;
 }
@@ -75,6 +79,7 @@ ClassNode* Tree::class_node(PyTypeObject* type) {
 
 FunctionNode& Tree::function_node(PyObject* function) {
   std::string name(cpython::text_of(as<PyFunctionObject>(function)->func_qualname));
+  may_have_node_.set(address_bits(function));
   return functions_.try_emplace(function, name).first->second;
 }
 
@@ -112,6 +117,7 @@ void Tree::on_function_event(PyFunction_WatchEvent event, PyObject* function) {
   constexpr int kReplacements = 8;
   bool dying = event == PyFunction_EVENT_DESTROY;
   if (dying || event == PyFunction_EVENT_MODIFY_CODE) listener_(function, dying);
+  if (!may_have_node_[address_bits(function)]) return;
   auto found = functions_.find(function);
   if (found == functions_.end()) return;
   if (dying) {

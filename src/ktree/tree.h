@@ -1,6 +1,7 @@
 // The knowledge tree: all that compiled code takes for granted, and the watchers that keep it true.
 #pragma once
 
+#include <bitset>
 #include <unordered_map>
 
 #include "ktree/nodes.h"
@@ -50,6 +51,8 @@ class Tree {
   // Recording asks for the same few classes over and over.
   std::array<ClassNode*, 256> recent_classes_{};
   Namespace* recent_namespace_ = nullptr;
+  // Most functions that die have no node, and a bit for their addresses says so.
+  std::bitset<1 << 14> may_have_node_;
   FunctionListener listener_ = nullptr;
   NodeId last_id_ = 0;
   int dict_watcher_ = -1;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cpython/frame.h"
+#include "cpython/generators.h"
 
 namespace ktjit::runtime {
 namespace {
@@ -57,8 +58,15 @@ Ref outcome_of(const Instruction& instruction, Continuation continuation,
 
 }  // namespace
 
-bool complete_call(Frame* frame, const Instruction& instruction, const ir::FrameState& waiting,
-                   PyObject* result, PyObject* callee) {
+int complete_call(Frame* frame, const Bytecode& bytecode, const ir::FrameState& waiting,
+                  PyObject* result, PyObject* callee) {
+  const Instruction& instruction = bytecode.instructions[waiting.index];
+  if (waiting.continuation == Continuation::Resume) {
+    if (!result) return -1;
+    bool yielded = is_suspended(peek_slot(frame, depth(frame) - 1));
+    yielded || instruction.opcode == Opcode::Send ? push_value(frame, result) : Py_DECREF(result);
+    return yielded ? waiting.index + 1 : instruction.target;
+  }
   std::vector<PyObject*> operands(waiting.operands);
   for (size_t i = operands.size(); i-- > 0;) operands[i] = pop_value(frame);
   Ref outcome =
@@ -67,8 +75,10 @@ bool complete_call(Frame* frame, const Instruction& instruction, const ir::Frame
   if (waiting.continuation == Continuation::Discard) outcome = {};
   if (!instruction.forward_release) std::ranges::reverse(operands);
   for (PyObject* operand : operands) Py_DECREF(operand);
+  bool awaited = waiting.continuation == Continuation::Await;
+  if (awaited) push_value(frame, Py_None);
   if (outcome) push_value(frame, outcome.release());
-  return succeeded;
+  return !succeeded ? -1 : awaited ? bytecode.awaiting(waiting.index)->target : waiting.index + 1;
 }
 
 }  // namespace ktjit::runtime

@@ -7,8 +7,9 @@
 namespace ktjit::runtime {
 
 // Takes over `result`, which is null if the callee raised. Leaves the frame's stack as the
-// instruction would. False if an error is set. `callee` is needed only for an operator.
-bool complete_call(cpython::Frame* frame, const cpython::Instruction& instruction,
-                   const ir::FrameState& waiting, PyObject* result, PyObject* callee);
+// instruction would. Gives the next instruction, or -1 if an error is set. `callee` is needed only
+// for an operator.
+int complete_call(cpython::Frame* frame, const cpython::Bytecode& bytecode,
+                  const ir::FrameState& waiting, PyObject* result, PyObject* callee);
 
 }  // namespace ktjit::runtime

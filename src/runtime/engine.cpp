@@ -38,6 +38,8 @@ void on_function_change(PyObject* function, bool dying) {
 void on_events_set(PyCodeObject* code) {
   // Another tool would see a call through our entry as a call of C code.
   engine->remove_entries();
+  engine->tool_changes++;
+  if (!code) engine->stop_all_recording();
   if (Code* known = code ? Engine::find(code) : nullptr) {
     known->is_monitored = true;
     engine->stop_recording(*known);
@@ -97,7 +99,7 @@ void Engine::disable() {
   idle_ = jit::Cell::kInvalid;
   retire_all();
   remove_entries();
-  while (!recording_.empty()) stop_recording(**recording_.begin());
+  stop_all_recording();
   monitoring::listen(false);
 }
 
@@ -114,19 +116,27 @@ bool Engine::reconcile(PyThreadState* thread) {
 
 // Python's own calls take no C stack. Native ones get a part of it, and past that the interpreter
 // makes the calls.
-bool Engine::measure_stack(const char* here) {
+void Engine::measure_stack() {
   constexpr size_t kMostForNativeCalls = size_t{1} << 20;
-  if (stack_allowance()) return false;
+  if (stack_allowance()) return;
   stack_allowance() = 1;
   pthread_attr_t attributes;
   void* lowest = nullptr;
   size_t size = 0;
-  if (pthread_getattr_np(pthread_self(), &attributes)) return false;
+  if (pthread_getattr_np(pthread_self(), &attributes)) return;
   pthread_attr_getstack(&attributes, &lowest, &size);
   pthread_attr_destroy(&attributes);
   stack_allowance() = std::min(size / 4, kMostForNativeCalls);
   x64::stack_floor = reinterpret_cast<uintptr_t>(lowest) + size - stack_allowance();
-  return reinterpret_cast<uintptr_t>(here) - x64::stack_floor < stack_allowance();
+}
+
+bool Engine::opens(PyThreadState* thread) {
+  if (!reconcile(thread)) return false;
+  // Versions that are running would go on making objects without the frames that the tool wants.
+  if (cpython::is_memory_traced()) retire_all();
+  measure_stack();
+  cpython::pace_collections(thread);
+  return has_stack() && thread->eval_breaker == idle_ && is_unhooked(thread);
 }
 
 }  // namespace ktjit::runtime

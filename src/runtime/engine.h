@@ -48,13 +48,8 @@ class Engine final : public jit::Environment {
   bool is_enabled() const { return enabled_; }
 
   // Whether compiled code may be entered on this thread right now.
-  bool is_open(PyThreadState* thread) {
-    char here = 0;
-    bool has_stack = reinterpret_cast<uintptr_t>(&here) - x64::stack_floor < stack_allowance();
-    return (has_stack || measure_stack(&here)) && is_idle(thread) &&
-           thread->py_recursion_remaining > jit::kMaxInlineDepth + 1 &&
-           !*static_cast<void**>(cpython::found.eval_hook) &&
-           cpython::monitoring::has_recursion_to_spare(thread);
+  [[gnu::always_inline]] bool is_open(PyThreadState* thread) {
+    return (has_stack() && thread->eval_breaker == idle_ && is_unhooked(thread)) || opens(thread);
   }
   // Catches up with what other tools have done. True if none of them listens.
   bool reconcile(PyThreadState* thread);
@@ -71,6 +66,9 @@ class Engine final : public jit::Environment {
   void forget(Code& code);
   void record(Code& code, int budget);
   void stop_recording(Code& code);
+  void stop_all_recording() {
+    while (!recording_.empty()) stop_recording(**recording_.begin());
+  }
   bool is_recording_anything() const { return !recording_.empty(); }
   void install_entry(PyObject* function);
   void remove_entry(PyObject* function);
@@ -101,6 +99,7 @@ class Engine final : public jit::Environment {
   PyInterpreterState* interpreter = nullptr;
   std::minstd_rand random;
   uint32_t clock = 0;  // counts what the profiles learn
+  uint32_t tool_changes = 0;
   // A frame that an exit has sent back to its start, where it must not be entered again.
   cpython::Frame* restarted = nullptr;
   const Clock::time_point started = Clock::now();
@@ -110,10 +109,18 @@ class Engine final : public jit::Environment {
     static thread_local uintptr_t allowance __attribute__((tls_model("initial-exec"))) = 0;
     return allowance;
   }
-  static bool measure_stack(const char* here);
-  bool is_idle(PyThreadState* thread) {
-    return thread->eval_breaker == idle_ || (reconcile(thread) && thread->eval_breaker == idle_);
+  static bool has_stack() {
+    return reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - x64::stack_floor <
+           stack_allowance();
   }
+  static bool is_unhooked(PyThreadState* thread) {
+    const cpython::Discoveries& found = cpython::found;
+    return thread->py_recursion_remaining > jit::kMaxInlineDepth + 1 &&
+           !*static_cast<void**>(found.eval_hook) && *found.allocator == found.usual_allocator &&
+           cpython::monitoring::has_recursion_to_spare(thread);
+  }
+  static void measure_stack();
+  [[gnu::noinline]] bool opens(PyThreadState* thread);
   void name_code(const void* start, size_t size, const std::string& name) const;
   bool is_excluded(PyCodeObject* code, PyObject* globals) const;
 

@@ -15,24 +15,15 @@ Code* code_of_function(PyObject* function) {
   return Engine::find(as<PyCodeObject>(PyFunction_GET_CODE(function)));
 }
 
-// The parameters are in place among the arguments.
-PyObject* run_call(PyThreadState* thread, PyObject* function, const Code& code) {
-  x64::arguments[0] = function;
-  x64::Outcome outcome = engine->stubs.enter(thread, code.entry);
+[[gnu::always_inline]] inline PyObject* run_call(PyThreadState* thread, PyObject* function,
+                                                 const Code& code,
+                                                 PyObject* const* parameters = x64::arguments + 1) {
+  x64::Outcome outcome = engine->stubs.enter(thread, code.entry, function, parameters);
   return outcome.exited() ? finish_call(thread) : outcome.value;
 }
 
-// Takes over the arguments if it succeeds.
-bool bind(const Code& code, PyObject* function, PyObject* const* args, size_t positional,
-          PyObject* names) {
-  if (names || !code.has_simple_parameters ||
-      std::cmp_not_equal(positional, code.bytecode.parameters)) {
-    return bind_arguments(function, const_cast<PyObject**>(args), positional, names,
-                          x64::arguments + 1);
-  }
-  for (size_t i = 0; i < positional; i++)
-    *static_cast<PyObject* volatile*>(x64::arguments + 1 + i) = args[i];
-  return true;
+bool is_direct(const Code* code, size_t positional, const PyObject* names) {
+  return code && !names && code->direct_count == static_cast<intptr_t>(positional);
 }
 
 // Calls that no event reports are counted here.
@@ -52,8 +43,8 @@ void take_over(PyThreadState* thread, Code& code, int index, Frame* frame) {
   monitoring::OutsideCallback outside(thread);
   // A generator's locals are owned already.
   own_slots(frame, code.bytecode.is_generator ? code.bytecode.locals : 0);
-  x64::arguments[0] = function_of(frame);
-  x64::Outcome outcome = engine->stubs.enter(thread, version->compiled.code.start);
+  x64::Outcome outcome =
+      engine->stubs.enter_frame(thread, version->compiled.code.start, function_of(frame));
   if (outcome.exited()) {
     if (!finish_in_frame(thread)) redirect_to_raise(frame);
     return;
@@ -78,23 +69,37 @@ void call_in_place(PyThreadState* thread, const Code& code, Frame* frame) {
   result ? redirect_to_return(frame, result) : redirect_to_raise(frame);
 }
 
-// If not, it could tell that a caller through the vectorcall entry holds on to `self`.
-bool keeps_first_local(const Code& code) {
-  return std::ranges::none_of(code.bytecode.instructions,
-                              [](const Instruction& at) { return at.assigns(0); });
+// If not, it could tell that a caller through the vectorcall entry holds on to an argument.
+bool keeps_parameters(const Code& code) {
+  for (int local = 0; local < code.bytecode.parameters; local++) {
+    auto assigns = [=](const Instruction& at) { return at.assigns(local); };
+    if (std::ranges::any_of(code.bytecode.instructions, assigns)) return false;
+  }
+  return true;
+}
+
+[[gnu::noinline]] PyObject* bind_and_call(PyThreadState* thread, PyObject* function,
+                                          PyObject** args, size_t positional, PyObject* names,
+                                          Code* code) {
+  if (code) count_unheard_call(*code);
+  if (code && code->top.version && engine->is_open(thread) &&
+      bind_arguments(function, args, positional, names, x64::arguments + 1)) {
+    return run_call(thread, function, *code);
+  }
+  return call_interpreted(thread, function, args, positional, names);
 }
 
 PyObject* none() { return Py_None; }
 
 // What every event starts with. Gives the code's record if there is something to do.
-Code* hear(PyThreadState* thread, Frame* frame, bool starts, PyObject*& reply) {
+Code* hear(PyThreadState* thread, Frame* frame, bool is_entered, PyObject*& reply) {
   reply = none();
   const Code* known = Engine::find(code_of(frame));
   if (known ? !known->body.holds() : Engine::is_refused(code_of(frame))) {
     reply = monitoring::disable();
     return nullptr;
   }
-  Code* code = engine->is_enabled() ? warm_up(frame, starts) : nullptr;
+  Code* code = engine->is_enabled() ? warm_up(frame, is_entered) : nullptr;
   return code && engine->is_open(thread) ? code : nullptr;
 }
 
@@ -130,8 +135,9 @@ PyObject* on_start(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize_t /*c
   }
   if (is_called_from_c(frame)) {
     // A closure that is made for one call is not worth an entry.
-    if (std::exchange(code->last_called_from_c, function) == function && keeps_first_local(*code)) {
-      engine->install_entry(function);
+    if (std::exchange(code->last_called_from_c, function) == function) {
+      if (!code->takes_entry) code->takes_entry = keeps_parameters(*code);
+      if (*code->takes_entry) engine->install_entry(function);
     }
   } else if (code->top.count > 0 && (code->top.count = 0, is_too_small_to_enter(*code))) {
     code->is_unheard = true;
@@ -145,7 +151,7 @@ PyObject* on_resume(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize_t /*
   PyThreadState* thread = PyThreadState_GetUnchecked();
   Frame* frame = current_frame(thread);
   PyObject* reply = nullptr;
-  if (Code* code = hear(thread, frame, false, reply)) after_resume(thread, *code, frame);
+  if (Code* code = hear(thread, frame, true, reply)) after_resume(thread, *code, frame);
   return reply;
 }
 
@@ -176,33 +182,31 @@ PyObject* on_instruction(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize
 PyObject* enter_from_c(PyObject* function, PyObject* const* args, size_t flagged, PyObject* names) {
   PyThreadState* thread = PyThreadState_GetUnchecked();
   Code* code = code_of_function(function);
-  if (code) count_unheard_call(*code);
-  bool compiled = code && code->top.version && engine->is_open(thread);
-  // Near the end of the C stack, the interpreter must get to make its calls without it.
-  if (!compiled && (!code || !code->is_unheard || !monitoring::has_work(thread))) {
-    engine->remove_entry(function);
-  }
   size_t positional = PyVectorcall_NARGS(flagged);
   size_t count = positional + (names ? PyTuple_GET_SIZE(names) : 0);
   if (count > kMaxParameters) return found.stock_vectorcall(function, args, flagged, names);
   PyObject* owned[kMaxParameters];
-  for (size_t i = 0; i < count; i++) *static_cast<PyObject* volatile*>(owned + i) = args[i];
-  take_arguments(thread, function, args, count, names);
+  if (!take_arguments(thread, function, args, count, names, owned)) [[unlikely]] {
+    engine->remove_entry(function);
+    if (code) code->takes_entry = false;
+  }
   Ref keep = Ref::borrow(function);
-  return compiled && bind(*code, function, owned, positional, names)
-             ? run_call(thread, function, *code)
-             : call_interpreted(thread, function, owned, positional, names);
+  bool compiled = code && code->top.version && engine->is_open(thread);
+  if (compiled && is_direct(code, positional, names))
+    return run_call(thread, function, *code, owned);
+  // Near the end of the C stack, the interpreter must get to make its calls without it.
+  if (!compiled && (!code || !code->is_unheard || !monitoring::has_work(thread)))
+    engine->remove_entry(function);
+  return bind_and_call(thread, function, owned, positional, names, code);
 }
 
 PyObject* call_function(PyThreadState* thread, PyObject* function, PyObject** args,
                         size_t positional, PyObject* names) {
   Code* code = code_of_function(function);
-  if (code) count_unheard_call(*code);
-  if (code && code->top.version && engine->is_open(thread) &&
-      bind(*code, function, args, positional, names)) {
-    return run_call(thread, function, *code);
-  }
-  return call_interpreted(thread, function, args, positional, names);
+  // The stub reads past the last argument, which is harmless on the C stack.
+  if (is_direct(code, positional, names) && engine->is_open(thread))
+    return run_call(thread, function, *code, args);
+  return bind_and_call(thread, function, args, positional, names, code);
 }
 
 PyObject* call_uncompiled(PyThreadState* thread) {

@@ -1,6 +1,7 @@
 #include "runtime/exits.h"
 
 #include "cpython/frame.h"
+#include "cpython/generators.h"
 #include "cpython/memory.h"
 #include "cpython/pacing.h"
 #include "cpython/shapes.h"
@@ -11,6 +12,7 @@ namespace ktjit::runtime {
 namespace {
 
 using namespace cpython;
+using ir::Continuation;
 using jit::ExitEntry;
 using Mode = ir::State::Mode;
 
@@ -180,16 +182,37 @@ class Finisher {
     return image.unit->bytecode.instructions[image.state.index];
   }
 
+  // The current frame is the caller's. It comes to stand where it awaits the new coroutine.
+  void make_coroutine(Image& caller, const Image& callee, PyObject* function) {
+    bool started = callee.state.index >= callee.unit->bytecode.first_traced;
+    caller.state.continuation = started ? Continuation::Resume : Continuation::Push;
+    if (!started) return;
+    Frame* frame = current_frame(thread_);
+    for (; caller.state.operands; caller.state.operands--) Py_DECREF(pop_value(frame));
+    push_value(frame, new_generator(function, 0, nullptr, 0));
+    const Bytecode& bytecode = caller.unit->bytecode;
+    caller.state.index =
+        static_cast<int>(bytecode.awaiting(caller.state.index) - bytecode.instructions.data());
+    set_position(frame, instruction(caller).offset);
+  }
+
   void build_frames(bool frame_existed, const jit::Exit& exit) {
     auto pushed = std::ranges::count_if(work_.frames, &Image::pushed);
     for (size_t i = work_.frames.size(); i-- > 0;) {
       const Image& image = work_.frames[i];
+      Image* caller = i + 1 < work_.frames.size() ? &work_.frames[i + 1] : nullptr;
       PyObject** objects = &work_.objects[image.first];
       Frame* frame = current_frame(thread_);
       for (auto above = --pushed; above > 0; above--) frame = previous_frame(frame);
       // A frame that compiled code pushed points at its function, and now comes to own it.
-      if (!image.pushed) frame = push_frame(thread_, objects[0], image.unit->code);
-      if (frame_existed && i + 1 == work_.frames.size()) Py_DECREF(objects[0]);
+      if (caller && caller->state.continuation == Continuation::Await)
+        make_coroutine(*caller, image, objects[0]);
+      bool resumed = caller && caller->state.continuation == Continuation::Resume;
+      if (!image.pushed && resumed) enter_generator(thread_, peek_slot(frame, depth(frame) - 1));
+      if (!image.pushed)
+        frame =
+            resumed ? current_frame(thread_) : push_frame(thread_, objects[0], image.unit->code);
+      if (caller ? resumed : frame_existed) Py_DECREF(objects[0]);
       int slots = image.state.locals + image.state.stack;
       for (int slot = 0; slot < slots; slot++) {
         if (objects[slot + 1]) put_slot(frame, slot, objects[slot + 1]);
@@ -215,10 +238,10 @@ class Finisher {
   }
 
   bool receive(const Image& image, PyObject* result, Ref callee) {
-    bool done = complete_call(current_frame(thread_), instruction(image), image.state, result,
-                              callee.get());
+    int next = complete_call(current_frame(thread_), image.unit->bytecode, image.state, result,
+                             callee.get());
     callee = {};
-    return done ? go_on(image, image.state.index + 1) : raise(image);
+    return next >= 0 ? go_on(image, next) : raise(image);
   }
 
   PyThreadState* thread_;

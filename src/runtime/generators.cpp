@@ -21,13 +21,12 @@ using namespace cpython;
 // The generator's frame is the current one, and its slots are owned.
 [[gnu::always_inline]] inline PySendResult run(PyThreadState* thread, const void* code,
                                                Frame* frame, PyObject** result) {
-  x64::arguments[0] = function_of(frame);
-  x64::Outcome outcome = engine->stubs.enter(thread, code);
+  x64::Outcome outcome = engine->stubs.enter_frame(thread, code, function_of(frame));
   if (outcome.exited()) [[unlikely]]
     return interpret(thread, finish_in_frame(thread), result);
   *result = outcome.value;
   if (outcome.leaving() == jit::Leaving::Return) {
-    pop_frame(thread);
+    finish_generator(thread);
     return PYGEN_RETURN;
   }
   suspend_generator(thread, generator_of(frame), outcome.leaving() == jit::Leaving::Delegate);
@@ -42,6 +41,7 @@ struct Shortcut {
   const void* code = nullptr;
   PyObject* globals = nullptr;
   PyObject* builtins = nullptr;
+  bool in_handler = false;  // where the stack may hold a position
 };
 std::array<Shortcut, 256> shortcuts;
 
@@ -55,8 +55,10 @@ Shortcut& shortcut_for(const void* position) {
   int resume = started ? code->bytecode.index_at[position(frame)] : code->bytecode.first_traced;
   Version* version = code->version_at(resume + 1);
   if (!version || !fits(*version, frame)) return false;
-  shortcut = {address_of_position(frame), version, version->compiled.code.start, globals_of(frame),
-              builtins_of(frame)};
+  shortcut = {
+      address_of_position(frame),   version,
+      version->compiled.code.start, globals_of(frame),
+      builtins_of(frame),           code->flow.blocks[code->flow.block_of[resume]].in_handler};
   return true;
 }
 
@@ -73,8 +75,9 @@ Shortcut& shortcut_for(const void* position) {
     return resume_interpreted(generator, value, result);
   }
   if (started) {
-    own_slots(frame, code_of(frame)->co_nlocalsplus);
-    push_value(frame, Py_NewRef(value));
+    if (shortcut.in_handler) [[unlikely]]
+      own_slots(frame, code_of(frame)->co_nlocalsplus);
+    push_object(frame, Py_NewRef(value));
   }
   enter_generator(thread, generator);
   return run(thread, shortcut.code, frame, result);
@@ -108,22 +111,19 @@ PySendResult yield_in_view(PyThreadState* thread, PyObject** result) {
 // A frame that only passes values on need not run. It is linked in, for whoever looks.
 [[gnu::noinline]] PySendResult resume_chain(PyThreadState* thread, PyObject* generator,
                                             PyObject* value, PyObject** result) {
+  auto is_unwatched = [](PyCodeObject* code) {
+    return Engine::find(code) && !Engine::find(code)->is_monitored;
+  };
   int links = 0;
-  const PyCodeObject* checked = nullptr;
-  for (PyObject* inner = nullptr; (inner = delegate_of(generator)); generator = inner, links++) {
-    PyCodeObject* code = code_of(resumable_frame(generator, value));
-    if (code != checked && (!Engine::find(code) || Engine::find(code)->is_monitored)) break;
-    if (thread->py_recursion_remaining <= jit::kMaxInlineDepth + 2) break;
-    checked = code;
-    enter_delegating(thread, generator);
-  }
-  PySendResult status = resume_alone(thread, generator, value, result);
+  uint32_t tools = engine->tool_changes;
+  PySendResult status =
+      resume_alone(thread, enter_delegating(thread, generator, is_unwatched, links), value, result);
   for (; links > 0; links--) {
     if (status != PYGEN_NEXT) {
       status = after_delegate(thread, result);
-    } else if (engine->reconcile(thread) &&
-               !Engine::find(code_of(current_frame(thread)))->is_monitored) {
-      suspend_delegating(thread);
+    } else if (tools == engine->tool_changes && engine->reconcile(thread)) {
+      suspend_delegating(thread, links);
+      break;
     } else {
       status = yield_in_view(thread, result);
     }
@@ -141,11 +141,11 @@ void forget_resumes(const Version& version) {
 
 PySendResult resume_generator(PyObject* generator, PyObject* value, PyObject** result) {
   PyThreadState* thread = PyThreadState_GetUnchecked();
-  if (thread->interp != engine->interpreter || !engine->is_open(thread)) {
+  if (thread->interp != engine->interpreter || !engine->is_open(thread)) [[unlikely]] {
     return resume_interpreted(generator, value, result);
   }
-  return delegate_of(generator) ? resume_chain(thread, generator, value, result)
-                                : resume_alone(thread, generator, value, result);
+  return is_delegating(generator) ? resume_chain(thread, generator, value, result)
+                                  : resume_alone(thread, generator, value, result);
 }
 
 }  // namespace ktjit::runtime

@@ -67,12 +67,12 @@ bool generalize(const Version& version, Reason reason, jit::Unit& unit, jit::Sit
 
 }  // namespace
 
-Code* warm_up(cpython::Frame* frame, bool starts) {
+Code* warm_up(cpython::Frame* frame, bool is_entered) {
   PyCodeObject* object = cpython::code_of(frame);
   Code* code = Engine::find(object);
   // A trace goes on into the functions that it calls, so that they can be inlined.
   cpython::Frame* caller =
-      starts && engine->is_recording_anything() ? cpython::calling_frame(frame) : nullptr;
+      is_entered && engine->is_recording_anything() ? cpython::calling_frame(frame) : nullptr;
   Code* calling = caller ? Engine::find(cpython::code_of(caller)) : nullptr;
   bool traced = calling && calling->is_recording();
   if (!code &&

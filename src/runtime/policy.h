@@ -6,7 +6,7 @@
 namespace ktjit::runtime {
 
 // Counts an event in code that may still be cold. Gives its record once it has one.
-Code* warm_up(cpython::Frame* frame, bool starts);
+Code* warm_up(cpython::Frame* frame, bool is_entered);
 
 // Counts an arrival at the gate, records and compiles as it gets hot, and gives its version.
 Version* arrive(Code& code, int index, cpython::Frame* frame);

@@ -70,8 +70,11 @@ struct Code final : jit::Unit {
   bool is_compiling_quietly = false;
   const bool has_simple_parameters =
       !(code->co_flags & (CO_VARARGS | CO_VARKEYWORDS)) && !code->co_kwonlyargcount;
+  // With so many positional arguments and no others, a call goes straight to `entry`.
+  intptr_t direct_count = -1;
   bool is_monitored = cpython::monitoring::others_listen_to(code);  // now, or at some time
   bool is_unheard = false;                                          // its start event is off
+  std::optional<bool> takes_entry;  // whether its functions may get a vectorcall entry of ours
   PyObject* last_called_from_c = nullptr;
 };
 

@@ -1,6 +1,7 @@
 // Making versions and throwing them away.
 #include <unistd.h>
 
+#include "cpython/memory.h"
 #include "runtime/engine.h"
 #include "runtime/generators.h"
 
@@ -71,7 +72,12 @@ Version* Engine::compile(Code& code, const frontend::Request& request) {
     version->locals = code.names_are_global ? globals->dict : nullptr;
   }
   if (request.kind != Version::Kind::Quiet) code.gate(request.index).version = version.get();
-  if (request.kind == Version::Kind::Call) code.entry = compiled.code.start;
+  if (request.kind == Version::Kind::Call) {
+    code.entry = compiled.code.start;
+    int count = code.bytecode.parameters;
+    if (code.has_simple_parameters && count <= x64::kArgumentsInRegisters)
+      code.direct_count = count;
+  }
   live_.insert(version.get());
   return code.versions.emplace_back(std::move(version)).get();
 }
@@ -105,7 +111,7 @@ void Engine::retire(Version& version) {
   Code& code = version.code;
   if (settings.log) dprintf(STDERR_FILENO, "ktjit: discarded %s\n", version.name.c_str());
   statistics.invalidated++;
-  code.rounds += !settings.force_invalidation && enabled_;
+  code.rounds += !settings.force_invalidation && enabled_ && !cpython::is_memory_traced();
   version.leave_edges();
   if (code.bytecode.is_generator) forget_resumes(version);
   version.cell->expected = jit::Cell::kInvalid;
@@ -114,7 +120,7 @@ void Engine::retire(Version& version) {
     gate.version = nullptr;
     gate.count = -back_off(code.rounds);
   }
-  if (version.kind == Version::Kind::Call) code.entry = stubs.uncompiled;
+  if (version.kind == Version::Kind::Call) code.entry = stubs.uncompiled, code.direct_count = -1;
   auto owned = std::ranges::find(code.versions, &version, &std::unique_ptr<Version>::get);
   retired_.push_back(std::move(*owned));
   code.versions.erase(owned);

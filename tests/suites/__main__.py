@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
@@ -34,6 +35,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int | str:
     options = parse_arguments()
+    # A background job inherits an ignored SIGINT, and the tests that send one would hang.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     switches = [options.debug, f"exits={options.seed}" if options.random_exits else ""]
     timeout = options.timeout or (120 if options.core else 600)
     settings = Settings(",".join(filter(None, switches)), timeout, options.every, read_waivers())

@@ -14,6 +14,10 @@ using Slot = PyObject*;
 
 inline PyObject* peek(Slot slot) { return slot; }
 inline PyObject* take(Slot slot) { return slot; }
+inline Slot slot_for_object(PyObject* owned) { return owned; }
+inline PyObject* top_object(Frame* frame) { return frame->localsplus[frame->stacktop - 1]; }
+inline PyObject* function_of(Frame* frame) { return frame->f_funcobj; }
+inline bool is_borrowed(Slot /*slot*/) { return false; }
 inline Slot slot_for(PyObject* owned) { return owned; }
 
 inline PyObject* position_object(int offset) { return PyLong_FromLong(offset); }
@@ -61,6 +65,10 @@ inline bool set_function_attribute(PyFunctionObject* function, int flag, PyObjec
 inline bool has_generations() { return true; }
 inline Py_ssize_t* tracked_count(_gc_runtime_state* /*collector*/) { return nullptr; }
 
+inline PyObject* docstring_of(PyCodeObject* code) {
+  PyObject* first = Py_SIZE(code->co_consts) ? PyTuple_GET_ITEM(code->co_consts, 0) : Py_None;
+  return PyUnicode_Check(first) ? first : Py_None;
+}
 inline bool has_annotator(const PyFunctionObject* /*function*/) { return false; }
 template <class Compute>
 Py_hash_t hash_of_tuple(PyObject* /*tuple*/, Compute&& compute) {

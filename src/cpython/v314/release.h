@@ -38,6 +38,16 @@ inline PyObject* take(Slot slot) {
   return PyStackRef_RefcountOnObject(slot) ? peek(slot) : Py_XNewRef(peek(slot));
 }
 
+// For what is neither empty nor a position.
+inline Slot slot_for_object(PyObject* owned) { return PyStackRef_FromPyObjectSteal(owned); }
+inline PyObject* top_object(Frame* frame) {
+  return PyStackRef_AsPyObjectBorrow(frame->stackpointer[-1]);
+}
+
+inline PyFunctionObject* function_of(Frame* frame) { return _PyFrame_GetFunction(frame); }
+
+inline bool is_borrowed(Slot slot) { return !PyStackRef_RefcountOnObject(slot); }
+
 inline Slot slot_for(PyObject* owned) {
   if (!owned) return PyStackRef_NULL;
   if (Py_IS_TYPE(owned, &position_type)) return PyStackRef_TagInt(position_of(owned));
@@ -91,6 +101,11 @@ bool set_function_attribute(PyFunctionObject* function, int flag, PyObject* valu
 inline bool has_generations() { return Py_Version >= 0x030E0500 && PY_VERSION_HEX >= 0x030E0500; }
 inline Py_ssize_t* tracked_count(_gc_runtime_state* collector) { return &collector->heap_size; }
 
+inline PyObject* docstring_of(PyCodeObject* code) {
+  bool has_one = code->co_flags & CO_HAS_DOCSTRING && Py_SIZE(code->co_consts);
+  PyObject* first = has_one ? PyTuple_GET_ITEM(code->co_consts, 0) : Py_None;
+  return PyUnicode_Check(first) ? first : Py_None;
+}
 inline bool has_annotator(const PyFunctionObject* function) { return function->func_annotate; }
 template <class Compute>
 Py_hash_t hash_of_tuple(PyObject* tuple, Compute&& compute) {

@@ -162,20 +162,25 @@ void Builder::run_loop(int index) {
   copies_ = copies;
 }
 
-void Builder::run(Activation& activation) {
+void Builder::start_at(int index) {
+  const jit::Flow& flow = frame->unit.flow;
+  const jit::Flow::Block& block = flow.blocks[flow.block_of[index]];
+  frame->index = index;
+  if (index != block.first) lower_through(block.end - 1);
+  go_to(index == block.first ? index : block.end);
+}
+
+void Builder::run_arrivals(Activation& activation) {
   frame = &activation;
-  const jit::Flow& flow = activation.unit.flow;
-  activation.arrivals.resize(flow.blocks.size());
-  // Only the outermost activation may start within a block.
-  int end = flow.blocks[flow.block_of[activation.index]].end;
-  if (activation.index == flow.blocks[flow.block_of[activation.index]].first) {
-    go_to(activation.index);
-  } else {
-    lower_through(end - 1);
-    go_to(end);
-  }
   run_members(0);
   frame = activation.caller;
+}
+
+void Builder::run(Activation& activation) {
+  frame = &activation;
+  activation.arrivals.resize(activation.unit.flow.blocks.size());
+  start_at(activation.index);
+  run_arrivals(activation);
 }
 
 ir::Graph* Builder::run() {

@@ -54,6 +54,7 @@ struct Activation {
   ktree::Namespace* builtins = nullptr;
   int index = 0;
   Fusion* fusion = nullptr;  // if it is a generator
+  bool is_resumed = false;   // its frame is that of the generator in the slot before `base`
   // While it waits for a call:
   ir::Continuation continuation = ir::Continuation::Push;
   int operands = 0;
@@ -98,6 +99,9 @@ class Builder {
   // builder.cpp: the walk over blocks and loops
   ir::Graph* run();
   void run(Activation& activation);
+  // The two halves of that, for an activation with several ways in.
+  void start_at(int index);
+  void run_arrivals(Activation& activation);
   void lower_through(int last);
   void go_to(int index);
   void go_to(Path path, int index);
@@ -235,7 +239,11 @@ class Builder {
   void close_loop(Header& header);
 
   // escapes.cpp
-  void load_kept(int number);
+  // The frame keeps its locals until they are read, and gives up so much of its stack.
+  void take_up_frame(int depth);
+  void load_kept(const Activation& owner, int number);
+  // Makes the frame hold its locals and its stack.
+  void store_frame();
   Value* local(int number);
   void push_frames(int count);
   void store_slot(const Activation& owner, size_t slot);
@@ -271,6 +279,7 @@ class Builder {
   int inlined = 0;  // instructions, against the budget
 
  private:
+  Instr* access_local(Op op, Instr* value, const Activation& owner, int number);
   void run_loop(int loop);
   void run_members(int loop);
   void run_block(int block);

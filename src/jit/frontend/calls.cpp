@@ -3,6 +3,7 @@
 
 #include "cpython/attributes.h"
 #include "cpython/memory.h"
+#include "cpython/tables.h"
 #include "jit/frontend/builtins.h"
 #include "jit/frontend/lowering.h"
 
@@ -303,6 +304,21 @@ Instr* evaluate_special(Builder& b, PyObject* name, std::initializer_list<Value*
   return evaluate_purely(b, call, result);
 }
 
+bool lower_enter_with(Builder& b) {
+  PyTypeObject* type = b.type_of(b.top(), 0);
+  PyObject* enter = type ? cpython::lookup_in_class(type, KTJIT_NAME("__enter__")) : nullptr;
+  PyObject* exit = enter ? cpython::lookup_in_class(type, KTJIT_NAME("__exit__")) : nullptr;
+  Unit* unit = exit && PyFunction_Check(exit) ? unit_of_constant(b, enter) : nullptr;
+  if (!unit || !b.depend_on_lookups(type, {KTJIT_NAME("__enter__"), KTJIT_NAME("__exit__")}))
+    return false;
+  Value* fields[] = {b.constant(exit), b.top()};
+  Invocation call{.function = b.constant(enter),
+                  .unit = unit,
+                  .arguments = {b.top()},
+                  .first_result = b.virtual_object({Kind::Method, &PyMethod_Type}, fields)};
+  return invoke(b, call);
+}
+
 void lower_call(Builder& b) {
   const Instruction& at = b.at();
   PyObject* names = at.opcode == Opcode::CallKeywords ? b.top()->constant : nullptr;
@@ -341,7 +357,12 @@ bool lower_make_function(Builder& b) {
       if (!b.depend(b.frame->globals->binding(name).value)) return false;
     }
     Value* fields[] = {b.top(), b.path.slots[b.frame->base].value, b.absent(), b.absent()};
-    b.finish({b.virtual_object({Kind::Function, &PyFunction_Type}, fields)});
+    Shape shape{Kind::Function, &PyFunction_Type};
+    PyObject* builtins = cpython::find_name(b.frame->globals->dict, KTJIT_NAME("__builtins__"));
+    PyObject* module = cpython::find_name(b.frame->globals->dict, KTJIT_NAME("__name__"));
+    if (builtins && PyModule_Check(builtins)) builtins = PyModule_GetDict(builtins);
+    if (builtins == b.frame->builtins->dict && module != cpython::absent()) shape.module = module;
+    b.finish({b.virtual_object(shape, fields)});
     return true;
   }
   auto attribute = static_cast<cpython::FunctionAttribute>(b.at().arg);

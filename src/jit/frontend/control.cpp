@@ -31,31 +31,16 @@ void enter_with_arguments(Builder& b) {
     guard_namespaces(b, b.path.slots[0].value, b.request.unit);
 }
 
-// The frame keeps its locals until they are read, and gives up its stack.
 void enter_within_frame(Builder& b) {
-  int locals = b.request.unit.bytecode.locals;
   b.path.pushed = 1;
-  for (int i = 0; i < locals; i++) {
-    b.path.slots.push_back({b.arena.make<Value>(Value{.kept = true}), true});
-  }
-  for (int i = 0; i < b.at().depth; i++) {
-    Instr* loaded = b.emit(Op::LoadLocal, Rep::Object, {});
-    loaded->offset = locals + i;
-    b.push(b.object(loaded));
-    b.top()->maybe_absent = true;
-  }
-  if (b.at().depth) b.emit(Op::SetDepth, Rep::None, {})->offset = locals;
+  b.take_up_frame(b.at().depth);
+  if (b.at().depth) b.emit(Op::SetDepth, Rep::None, {})->offset = b.request.unit.bytecode.locals;
 }
 
 // Completes the frame as it is just before the instruction at hand, less the value that leaves.
 void leave_frame(Builder& b, Value* result) {
   b.box(result);
-  for (size_t slot = b.frame->local(0); slot < b.path.slots.size(); slot++) {
-    if (!b.path.slots[slot].stored) b.box(b.path.slots[slot].value);
-  }
-  for (size_t slot = b.frame->local(0); slot < b.path.slots.size(); slot++) {
-    b.store_slot(*b.frame, slot);
-  }
+  b.store_frame();
   b.set_position(*b.frame);
   if (b.path.slots.size() > b.frame->stack()) {
     b.emit(Op::SetDepth, Rep::None, {})->offset = static_cast<int>(b.path.slots.size()) - 1;
@@ -92,6 +77,21 @@ void return_from_version(Builder& b, Value* result) {
   b.abandon_path();
 }
 
+void send_generically(Builder& b) {
+  Instr* result = b.call_generic(b.at().generic, false);
+  b.check_error(result);
+  Instr* finished = b.emit(Op::Output, Rep::Object, {});
+  finished->flags = ir::kImmortal;
+  b.push(b.object(result));
+  Path done = b.fork(b.compare(Cond::Ne, finished, b.immortal(Py_True)));
+  b.resume(result, b.frame->index + 1);
+  b.go_to(b.frame->index + 1);
+  b.resume_path(std::move(done));
+  if (!b.alive()) return;
+  b.resume(nullptr, b.at().target);
+  b.go_to(b.at().target);
+}
+
 }  // namespace
 
 // One figure for all depths of inlining lets one check serve them all. Within that many calls of
@@ -100,6 +100,19 @@ void guard_recursion(Builder& b) {
   Instr* remaining = b.load(Rep::Int, {b.graph.thread(), layout.thread.recursion,
                                        heap::kWorld | heap::kFrames, nullptr, ir::Width::I32});
   b.guard(Cond::Gt, remaining, b.integer(jit::kMaxInlineDepth), Reason::Service);
+}
+
+void guard_interpreter(Builder& b) {
+  // The caller of a quiet version has done this.
+  if (b.request.kind == Request::Kind::Quiet) return;
+  b.guard(Cond::Eq, b.load(Rep::Int, {b.address(found.eval_hook), 0, heap::kWorld}), b.integer(0),
+          Reason::Service);
+}
+
+bool is_awaited(const Builder& b, const Activation& activation) {
+  return activation.caller
+             ? activation.caller->continuation == ir::Continuation::Await
+             : b.request.kind == Request::Kind::Quiet && activation.unit.bytecode.is_generator;
 }
 
 void lower_entry(Builder& b) {
@@ -185,6 +198,7 @@ void lower_return(Builder& b) {
   const Instruction& at = b.at();
   if (b.frame->fusion) return return_to_consumer(b);
   Value* result = at.pops ? b.top() : b.constant(at.object);
+  if (b.frame->is_resumed) return return_to_resumer(b, result);
   if (b.frame->caller) return return_to_caller(b, result);
   if (b.request.kind != Request::Kind::InFrame) return return_from_version(b, result);
   if (at.pops) b.pop();
@@ -196,23 +210,13 @@ void lower_yield(Builder& b) {
   // A handler's stack holds a position, which only an exit knows how to put back.
   const jit::Flow& flow = b.frame->unit.flow;
   if (flow.blocks[flow.block_of[b.frame->index]].in_handler) return b.exit(Reason::Finished);
+  if (b.frame->is_resumed) return yield_to_resumer(b);
+  // A coroutine that was taken for a call comes here only after an escape, and is built again.
+  if (is_awaited(b, *b.frame)) return b.sync(), b.abandon_path();
   leave_frame(b, b.pop());
 }
 
-void lower_send(Builder& b) {
-  Instr* result = b.call_generic(b.at().generic, false);
-  b.check_error(result);
-  Instr* finished = b.emit(Op::Output, Rep::Object, {});
-  finished->flags = ir::kImmortal;
-  b.push(b.object(result));
-  Path done = b.fork(b.compare(Cond::Ne, finished, b.immortal(Py_True)));
-  b.resume(result, b.frame->index + 1);
-  b.go_to(b.frame->index + 1);
-  b.resume_path(std::move(done));
-  if (!b.alive()) return;
-  b.resume(nullptr, b.at().target);
-  b.go_to(b.at().target);
-}
+void lower_send(Builder& b) { resume_generator(b, send_generically); }
 
 void lower_make_generator(Builder& b) {
   const Unit& unit = b.frame->unit;
@@ -222,6 +226,7 @@ void lower_make_generator(Builder& b) {
                      ir::Width::I32};
     b.guard(Cond::Eq, b.load(Rep::Int, tracking), b.integer(0), Reason::Service);
   }
+  if (is_awaited(b, *b.frame)) return b.push(b.constant(Py_None));
   int start = unit.bytecode.instructions[b.frame->index + 1].start;
   std::vector<Value*> fields{b.path.slots[b.frame->base].value};
   for (int i = 0; i < unit.bytecode.locals; i++) fields.push_back(b.local(i));

@@ -1,7 +1,7 @@
 // Escapes: making the frames real, running foreign code, and coming back or unwinding.
 #include "cpython/frame.h"
 #include "cpython/sequences.h"
-#include "jit/frontend/builder.h"
+#include "jit/frontend/lowering.h"
 
 namespace ktjit::frontend {
 namespace {
@@ -44,27 +44,52 @@ void complete_frame(Builder& b) {
 
 }  // namespace
 
-void Builder::load_kept(int number) {
-  Value*& value = path.slots[number + 1].value;
+Instr* Builder::access_local(Op op, Instr* value, const Activation& owner, int number) {
+  Instr* inputs[] = {value, owner.is_resumed ? path.slots[owner.base - 1].value->object : nullptr};
+  Instr* instr = graph.make(op, value ? Rep::None : Rep::Object,
+                            std::span(inputs + !value, inputs + 1 + owner.is_resumed));
+  instr->offset = number;
+  return emit(instr);
+}
+
+void Builder::take_up_frame(int depth) {
+  int locals = frame->unit.bytecode.locals;
+  for (int i = 0; i < locals; i++)
+    path.slots.push_back({arena.make<Value>(Value{.kept = true}), true});
+  for (int i = 0; i < depth; i++) {
+    push(object(access_local(Op::LoadLocal, nullptr, *frame, locals + i)));
+    top()->object->flags |= ir::kMaybeBorrowed;
+    top()->maybe_absent = true;
+  }
+  changed();
+}
+
+void Builder::load_kept(const Activation& owner, int number) {
+  Value*& value = path.slots[owner.local(number)].value;
   if (!value->kept) return;
-  Instr* loaded = emit(Op::LoadLocal, Rep::Object, {});
-  loaded->offset = number;
-  value = object(loaded);
+  value = object(access_local(Op::LoadLocal, nullptr, owner, number));
   value->maybe_absent = true;
   changed();
 }
 
 Value* Builder::local(int number) {
-  if (!frame->caller) load_kept(number);
+  load_kept(*frame, number);
   return path.slots[frame->local(number)].value;
 }
 
 void Builder::store_slot(const Activation& owner, size_t slot) {
   if (std::exchange(path.slots[slot].stored, true)) return;
   Value* value = path.slots[slot].value;
-  Instr* store = emit(Op::StoreLocal, Rep::None, {box(value)});
-  store->offset = static_cast<int>(slot - owner.local(0));
+  Instr* store =
+      access_local(Op::StoreLocal, box(value), owner, static_cast<int>(slot - owner.local(0)));
   if (value->maybe_absent) store->flags = ir::kMaybeAbsent;
+}
+
+void Builder::store_frame() {
+  for (size_t slot = frame->local(0); slot < path.slots.size(); slot++) {
+    if (!path.slots[slot].stored) box(path.slots[slot].value);
+  }
+  for (size_t slot = frame->local(0); slot < path.slots.size(); slot++) store_slot(*frame, slot);
 }
 
 void Builder::set_position(const Activation& owner) {
@@ -77,9 +102,18 @@ void Builder::push_frames(int count) {
   for (; path.pushed < count; path.pushed++) {
     if (path.pushed) complete_frame(*this);
     const Activation* next = activation_at(frame, path.pushed);
-    Instr* push = emit(Op::PushFrame, Rep::None, {box(path.slots[next->base].value)});
-    push->imm = reinterpret_cast<int64_t>(next->unit.code);
-    push->heap = heap::kFrames;
+    // A coroutine that was taken for a call turns out to need its object.
+    if (is_awaited(*this, *next) && alive()) {
+      next->unit.fuses = false;
+      next->caller ? void(lessons.retry = true) : give_up();
+    }
+    if (next->is_resumed) {
+      link_generator(*this, *next);
+    } else {
+      Instr* push = emit(Op::PushFrame, Rep::None, {box(path.slots[next->base].value)});
+      push->imm = reinterpret_cast<int64_t>(next->unit.code);
+      push->heap = heap::kFrames;
+    }
     emit(Op::SetDepth, Rep::None, {})->offset = next->unit.bytecode.locals;
     changed();
   }

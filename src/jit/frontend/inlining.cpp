@@ -69,6 +69,7 @@ std::optional<std::vector<Value*>> bind(Builder& b, const Invocation& call) {
 // that: it is a constant, a virtual container of the arguments, or held elsewhere.
 void begin_call(Builder& b, const Invocation& call) {
   b.pop(b.at().pops);
+  if (call.first_result) b.push(call.first_result);
   for (Value* value : call.kept) b.push(value);
   b.frame->continuation = call.continuation;
   b.frame->operands = static_cast<int>(call.kept.size());
@@ -82,10 +83,18 @@ std::vector<Value*> end_call(Builder& b, Value* result) {
   if (continuation == Continuation::Operator && b.at().opcode == Opcode::Contains && b.at().arg) {
     result = b.boolean(b.negate(b.raw_int(result)));
   }
-  if (continuation == Continuation::Push || continuation == Continuation::Operator) b.push(result);
+  // None stands for the finished coroutine, which the next instruction drops.
+  if (continuation == Continuation::Await) b.push(b.constant(Py_None));
+  if (continuation != Continuation::Init && continuation != Continuation::Discard) b.push(result);
   if (!b.at().forward_release) std::ranges::reverse(operands);
   operands.insert(operands.begin(), result);
   return operands;
+}
+
+int after_call(const Activation& caller) {
+  return caller.continuation == Continuation::Await
+             ? caller.unit.bytecode.awaiting(caller.index)->target
+             : caller.index + 1;
 }
 
 // The callee is about to return. Anything unusual is left to the exit's own continuation.
@@ -185,8 +194,8 @@ void call_quietly(Builder& b, Invocation& call, Values parameters, const jit::Si
   instr->offset = b.frame->depth + 1 - b.path.pushed;
   instr->heap = heap::kAll & ~(heap::kWorld | heap::kFrames);
   b.exiting(instr, Reason::Callee, b.state(ir::State::Mode::Return, {}));
-  b.release(end_call(b, instr->rep == Rep::Object ? b.object(instr) : b.number(instr)),
-            {b.frame->index + 1});
+  int next = after_call(*b.frame);
+  b.release(end_call(b, instr->rep == Rep::Object ? b.object(instr) : b.number(instr)), {next});
 }
 
 void call_loudly(Builder& b, Invocation& call, Values parameters) {
@@ -205,10 +214,7 @@ void call_loudly(Builder& b, Invocation& call, Values parameters) {
 
 // C code can give a function another entry, and no watcher hears of it.
 void guard_entry(Builder& b, Value* function) {
-  if (b.request.kind != Request::Kind::Quiet) {
-    b.guard(Cond::Eq, b.load(Rep::Int, {b.address(found.eval_hook), 0, heap::kWorld}), b.integer(0),
-            Reason::Service);
-  }
+  guard_interpreter(b);
   if (function->shape) return;
   Instr* entry = b.load(Rep::Int, {b.box(function), layout.function.entry, heap::kWorld});
   auto is = [&](vectorcallfunc known) {
@@ -218,12 +224,19 @@ void guard_entry(Builder& b, Value* function) {
                Reason::Type);
 }
 
-}  // namespace
+// A coroutine that is awaited at once and never escapes needs no object, and is just a call.
+bool can_await_as_call(const Builder& b, const Invocation& call) {
+  const Unit& unit = *call.unit;
+  const Instruction* send = b.frame->unit.bytecode.awaiting(b.frame->index);
+  return send && unit.code->co_flags & CO_COROUTINE && unit.fuses && !unit.often_escapes &&
+         unit.sites_seen && call.continuation == Continuation::Push && call.kept.empty() &&
+         !call.first_result;
+}
 
-bool can_inline(Builder& b, const Unit& unit) {
+bool can_inline(Builder& b, const Unit& unit, bool awaited = false) {
   if (!b.request.inline_calls || b.frame->depth + 1 >= jit::kMaxInlineDepth) return false;
   // All that a call of a generator function does is to make the generator.
-  if (unit.bytecode.is_generator) return true;
+  if (unit.bytecode.is_generator && !awaited) return true;
   int copies = 0;
   for (const Activation* frame = b.frame; frame; frame = frame->caller)
     copies += &frame->unit == &unit;
@@ -238,6 +251,8 @@ bool can_inline(Builder& b, const Unit& unit) {
   return size <= jit::kMaxInlinedCallee && b.inlined + size <= budget;
 }
 
+}  // namespace
+
 bool invoke(Builder& b, Invocation& call) {
   Unit& unit = *call.unit;
   bool inlines = can_inline(b, unit);
@@ -250,19 +265,27 @@ bool invoke(Builder& b, Invocation& call) {
   if (!parameters) return false;
   guard_entry(b, call.function);
   if (!b.alive()) return true;
-  if (inlines) {
+  bool awaited = can_await_as_call(b, call);
+  bool inlines_body = awaited && can_inline(b, unit, true);
+  jit::Signature signature;
+  std::optional<jit::QuietVersion> version;
+  if (unit.bytecode.is_generator ? awaited && !inlines_body : !inlines) {
+    signature = signature_for(b, *parameters);
+    version = quiet_version(b, unit, signature);
+  }
+  if (inlines_body || (awaited && version)) call.continuation = Continuation::Await;
+  if (version || !inlines) b.exiting(b.graph.make(Op::CheckStack, Rep::None), Reason::Service);
+  if (version) {
+    call_quietly(b, call, *parameters, signature, *version);
+  } else if (inlines) {
     guard_recursion(b);
     begin_call(b, call);
     inline_call(b, call, *parameters);
-    return true;
-  }
-  b.exiting(b.graph.make(Op::CheckStack, Rep::None), Reason::Service);
-  jit::Signature signature = signature_for(b, *parameters);
-  if (std::optional<jit::QuietVersion> version = quiet_version(b, unit, signature)) {
-    call_quietly(b, call, *parameters, signature, *version);
   } else {
     call_loudly(b, call, *parameters);
   }
+  if (call.continuation == Continuation::Await)
+    b.go_to(b.frame->unit.bytecode.awaiting(b.frame->index)->target);
   return true;
 }
 
@@ -313,13 +336,14 @@ void return_to_caller(Builder& b, Value* result) {
   // Other returns of this call still need what the caller is waiting with.
   auto waiting = std::pair(caller.continuation, caller.operands);
   b.frame = &caller;
+  int next = after_call(caller);
   std::vector<Value*> operands = end_call(b, result);
   dropped.insert(dropped.end(), operands.begin(), operands.end());
   if (looked_at) {
     b.drop(dropped);
-    b.resume(nullptr, caller.index + 1);
+    b.resume(nullptr, next);
   } else {
-    b.release(dropped, {.next = caller.index + 1, .blame = &callee});
+    b.release(dropped, {.next = next, .blame = &callee});
   }
   callee.returns.push_back(b.take_path());
   std::tie(caller.continuation, caller.operands) = waiting;

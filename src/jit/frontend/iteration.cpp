@@ -349,6 +349,9 @@ bool lower_get_iterator(Builder& b) {
 void lower_for(Builder& b) {
   Value* iterator = b.top();
   if (fuse_into_loop(b)) return;
+  if (b.expected_type(iterator, 0) == &PyGen_Type) {
+    return resume_generator(b, [](Builder& same) { step_generically(same); });
+  }
   // The end leaves a mark on an iterator, which matters if it has another owner. A generator
   // expression has its iterator in a local too, which it never reads again.
   bool hidden = b.frame->fusion && b.path.slots[b.frame->local(0)].value == iterator &&

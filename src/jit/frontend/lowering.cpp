@@ -43,8 +43,7 @@ bool lower_awaitable(Builder& b) {
   if (!b.at().second) return type && type != &PyCoro_Type && lower_get_iterator(b);
   if (type != &PyCoro_Type || b.site().trouble) return false;
   // One that has not started cannot be awaited already.
-  Address state{b.top()->object, cpython::kGeneratorStateOffset, heap::kWorld, nullptr,
-                ir::Width::I8};
+  Address state{b.box(b.top()), layout.generator.state, heap::kIterators, nullptr, ir::Width::I8};
   b.guard(Cond::Eq, b.load(Rep::Int, state), b.integer(cpython::kNotStarted));
   return true;
 }
@@ -108,6 +107,7 @@ bool lower_specially(Builder& b) {
     case LoadMethod:
       return split_by_class(b, 0, 0, end_of_method_call(b)) || lower_load_attribute(b);
     case LoadSpecial: return lower_load_special(b);
+    case EnterWith: return lower_enter_with(b);
     case StoreAttr: return split_operands(b, {1}) || lower_store_attribute(b);
     case LoadSuper: return lower_load_super(b);
     case MakeFunction:

@@ -27,6 +27,16 @@ void lower_yield(Builder& b);
 void lower_send(Builder& b);
 void lower_make_generator(Builder& b);
 void guard_recursion(Builder& b);
+// Makes sure that no extension wants to evaluate frames itself.
+void guard_interpreter(Builder& b);
+// Whether this is a coroutine that runs as a plain call, because it is awaited at once.
+bool is_awaited(const Builder& b, const Activation& activation);
+
+// resuming.cpp. The first stands in for ForIter and Send.
+void resume_generator(Builder& b, void (*generically)(Builder& b));
+void link_generator(Builder& b, const Activation& activation);
+void yield_to_resumer(Builder& b);
+void return_to_resumer(Builder& b, Value* result);
 
 // variables.cpp
 void lower_variable(Builder& b);
@@ -163,8 +173,8 @@ struct Invocation {
   ir::Continuation continuation = ir::Continuation::Push;
   // What stays on the stack during the call in place of the instruction's operands.
   std::vector<Value*> kept = {};
+  Value* first_result = nullptr;  // stays under those, and under the result
 };
-bool can_inline(Builder& b, const Unit& unit);
 bool invoke(Builder& b, Invocation& call);
 void return_to_caller(Builder& b, Value* result);
 // Calls what the class of the first argument defines in Python under this name.
@@ -177,6 +187,7 @@ bool invoke_function(Builder& b, PyObject* function, std::initializer_list<Value
 Instr* evaluate_special(Builder& b, PyObject* name, std::initializer_list<Value*> arguments,
                         PyTypeObject* result);
 Instr* evaluate_purely(Builder& b, Invocation& call, PyTypeObject* result);
+bool lower_enter_with(Builder& b);
 void lower_call(Builder& b);
 void lower_call_spread(Builder& b);
 bool lower_make_function(Builder& b);

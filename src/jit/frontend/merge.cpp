@@ -97,11 +97,14 @@ class Merger {
     int pushed =
         hopeless() ? b_.frame->depth + 1 : std::ranges::max(paths_, {}, &Path::pushed).pushed;
     for (size_t i = 0; i < paths_.size(); i++) on(i, [&] { b_.push_frames(pushed); });
-    if (b_.request.kind != Request::Kind::InFrame) return;
-    for (int local = 0; local < b_.request.unit.bytecode.locals; local++) {
-      auto kept = [&](const Path& path) { return path.slots[local + 1].value->kept; };
-      if (std::ranges::all_of(paths_, kept) && !slot_changes(local + 1)) continue;
-      for (size_t i = 0; i < paths_.size(); i++) on(i, [&] { b_.load_kept(local); });
+    // Only the innermost activation can have read or assigned a local on some of the paths.
+    const Activation& frame = *b_.frame;
+    for (int local = 0; local < frame.unit.bytecode.locals; local++) {
+      auto kept = [&](const Path& path) { return path.slots[frame.local(local)].value->kept; };
+      if (std::ranges::none_of(paths_, kept) ||
+          (std::ranges::all_of(paths_, kept) && !slot_changes(frame.local(local))))
+        continue;
+      for (size_t i = 0; i < paths_.size(); i++) on(i, [&] { b_.load_kept(frame, local); });
     }
   }
 
@@ -286,6 +289,13 @@ Builder::Header Builder::open_loop(const jit::Flow::Loop& loop) {
     if (misfit.slots.size() != paths[0].slots.size()) continue;
     paths.push_back(copy(misfit));
     paths.back().block = nowhere_;
+    // The callers may have read other locals from their frames this time, and the loop reads none.
+    for (size_t slot = 0; slot < frame->base; slot++) {
+      Slot& then = paths.back().slots[slot];
+      if (then.value->kept == paths[0].slots[slot].value->kept) continue;
+      then = copy(paths[0]).slots[slot];
+      then.value->unchanged = true;
+    }
   }
   Merger(*this, paths, &loop).run();
   return {copy(path), context};

@@ -28,15 +28,16 @@ struct Range {
 };
 
 enum Flag : uint8_t {
-  kNegated = 1 << 0,      // Compare, Guard: the opposite of the condition
-  kImmortal = 1 << 1,     // the object needs no counting
-  kStable = 1 << 2,       // something else keeps the object alive for as long as this code runs
-  kMaybeAbsent = 1 << 3,  // StoreLocal: the value may stand for an empty slot
-  kServes = 1 << 4,       // Resume: the interpreter would serve signals and the GIL here
-  kNotNumber = 1 << 5,    // the object is neither an int nor a float
+  kNegated = 1 << 0,        // Compare, Guard: the opposite of the condition
+  kImmortal = 1 << 1,       // the object needs no counting
+  kStable = 1 << 2,         // something else keeps the object alive for as long as this code runs
+  kMaybeAbsent = 1 << 3,    // StoreLocal: the value may stand for an empty slot
+  kServes = 1 << 4,         // Resume: the interpreter would serve signals and the GIL here
+  kNotNumber = 1 << 5,      // the object is neither an int nor a float
+  kMaybeBorrowed = 1 << 6,  // LoadLocal: the interpreter may have left the slot without a reference
 };
-inline constexpr std::string_view kFlagNames[] = {"negated", "immortal", "stable",
-                                                  "absent",  "serves",   "other"};
+inline constexpr std::string_view kFlagNames[] = {"negated", "immortal", "stable",  "absent",
+                                                  "serves",  "other",    "borrowed"};
 
 struct Instr {
   Op op = Op::Const;

@@ -87,8 +87,8 @@ constexpr uint16_t kValue = kPure | kRemovable;
   /* Frames; locals and positions are those of the innermost frame that is pushed */              \
   X(PushFrame,   "o",    '-', kWrites)                /* for this function and the code at imm */ \
   X(PopFrame,    "",     '-', kWrites)                                                            \
-  X(LoadLocal,   "",     'o', kOwned)                                                             \
-  X(StoreLocal,  "o",    '-', 0)                                                                  \
+  X(LoadLocal,   "?o",   'o', kOwned)                 /* or those of a generator */               \
+  X(StoreLocal,  "o?o",  '-', 0)                                                                  \
   X(SetPosition, "",     '-', 0)                                                                  \
   X(SetDepth,    "",     '-', 0)                      /* how many slots the frame holds */        \
   /* Calls and escapes */                                                                         \

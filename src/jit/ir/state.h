@@ -34,6 +34,8 @@ enum class Continuation : uint8_t {
   Push,      // replaces the operands with it
   Init,      // checks that it is None; the new instance is the last operand
   Discard,   // ignores it
+  Resume,    // pushes it, and goes where the generator under it has sent the instruction
+  Await,     // the call was of a coroutine, and this is the result of awaiting that
   Operator,  // as Push, unless the instruction has more to do with a result of this kind
 };
 

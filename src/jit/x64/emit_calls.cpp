@@ -119,17 +119,36 @@ void Emitter::frame_operation(Instr* instr) {
   }
 }
 
+Mem Emitter::local_slot(Instr* instr, size_t generator) {
+  int offset = layout.frame.slots + 8 * instr->offset;
+  if (instr->inputs.size() <= generator) return frame_field(offset);
+  return qword_ptr(registers_.use(instr->inputs[generator]), layout.generator.frame + offset);
+}
+
 void Emitter::load_local(Instr* instr) {
+  Mem slot = local_slot(instr, 0);
   Gp value = registers_.define(instr);
-  a.mov(value, frame_field(layout.frame.slots + 8 * instr->offset));
+  a.mov(value, slot);
   a.load_constant(rax, cpython::absent());
   layout.tagged_slots ? a.and_(value, -2) : a.test(value, value);
   a.cmovz(value, rax);
+  if (!layout.tagged_slots || !instr->has(ir::kMaybeBorrowed)) return;
+  Label borrowed = a.newLabel();
+  Label done = a.newLabel();
+  slot.setSize(1);
+  a.test(slot, 1);
+  a.jnz(borrowed);
+  a.bind(done);
+  Assembly::Cold cold(a, borrowed);
+  a.push(r11);
+  increment(value);
+  a.pop(r11);
+  a.jmp(done);
 }
 
 void Emitter::store_local(Instr* instr) {
   Instr* value = instr->inputs[0];
-  Mem slot = frame_field(layout.frame.slots + 8 * instr->offset);
+  Mem slot = local_slot(instr, 1);
   int64_t tag = layout.tagged_slots;
   auto absent = reinterpret_cast<int64_t>(cpython::absent());
   if (value->is_const(absent)) {

@@ -201,7 +201,7 @@ void Emitter::emit_instr(Instr* instr) {
     case Op::Store: store(instr); break;
     case Op::StoreNumber: store_number(instr); break;
     case Op::Reserve: reserve(instr); break;
-    case Op::IncRef: increment(instr); break;
+    case Op::IncRef: increment(registers_.peek(instr->inputs[0])); break;
     case Op::Release:
     case Op::Drop:
     case Op::DecRef: release(instr); break;

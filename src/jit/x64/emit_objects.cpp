@@ -203,8 +203,7 @@ void Emitter::unbox(Instr* instr) {
   a.jmp(done);
 }
 
-void Emitter::increment(Instr* instr) {
-  Gp object = registers_.peek(instr->inputs[0]);
+void Emitter::increment(const Gp& object) {
   if (!found.total_references) return a.increment_count(object);
   a.mov(rax, object);
   a.call(asmjit::imm(stubs_.increment));

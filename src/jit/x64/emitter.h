@@ -69,7 +69,7 @@ class Emitter {
   void box_cached_int(const Gp& target, const Gp& value, Label not_cached);
   void unbox(Instr* instr);
   void jump_unless_type(const Gp& object, const void* type, Label target);
-  void increment(Instr* instr);
+  void increment(const Gp& object);
   void release(Instr* instr);
 
   // emit_calls.cpp
@@ -79,6 +79,7 @@ class Emitter {
   void define_result(Instr* instr);
   Mem frame_field(int offset);
   void frame_operation(Instr* instr);
+  Mem local_slot(Instr* instr, size_t generator);
   void load_local(Instr* instr);
   void store_local(Instr* instr);
 

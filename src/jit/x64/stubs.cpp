@@ -12,7 +12,7 @@
 namespace ktjit::x64 {
 
 PyObject* arguments[cpython::kMaxParameters + 1];
-thread_local uintptr_t stack_floor = UINTPTR_MAX;
+constinit thread_local uintptr_t stack_floor = UINTPTR_MAX;
 int32_t forced_exit_countdown = 1;
 
 namespace {
@@ -29,6 +29,8 @@ const void* address(Function* function) {
   return reinterpret_cast<const void*>(function);
 }
 
+static_assert(kArgumentsInRegisters + 1 == std::size(kArgumentRegisters));
+
 class StubWriter {
  public:
   explicit StubWriter(const Services& services) : services_(services) {}
@@ -36,7 +38,9 @@ class StubWriter {
   std::optional<Stubs> run(CodeSpace& space) {
     Stubs stubs{};
     const void* enter = nullptr;
-    define("enter", enter, &StubWriter::enter);
+    const void* enter_frame = nullptr;
+    define("enter", enter, &StubWriter::enter, true);
+    define("enter_frame", enter_frame, &StubWriter::enter, false);
     define("uncompiled", stubs.uncompiled, &StubWriter::uncompiled);
     define("exit", stubs.exit, &StubWriter::exit);
     define("box_int", stubs.box_int, &StubWriter::box_int);
@@ -60,6 +64,8 @@ class StubWriter {
       *stub.field = stubs.all.emplace_back(stub.name, bytes).second.data();
     }
     stubs.enter = reinterpret_cast<decltype(stubs.enter)>(const_cast<void*>(enter));
+    stubs.enter_frame =
+        reinterpret_cast<decltype(stubs.enter_frame)>(const_cast<void*>(enter_frame));
     stubs.finish_exit = address(services_.finish_exit);
     return stubs;
   }
@@ -107,7 +113,7 @@ class StubWriter {
     a.ret();
   }
 
-  void enter() {
+  void enter(bool has_arguments) {
     constexpr Gpq kPreserved[] = {rbx, r12, r13, r14, r15};
     a.push(rbp);
     a.mov(rbp, rsp);
@@ -115,8 +121,10 @@ class StubWriter {
     a.push(rax);
     a.mov(kThread, rdi);
     a.mov(rax, rsi);
-    a.lea(r11, Assembly::variable(arguments));
-    for (int i = 0; const Gpq& target : kArgumentRegisters) a.mov(target, ptr(r11, 8 * i++));
+    a.mov(rdi, rdx);
+    if (has_arguments) a.mov(r11, rcx);
+    for (int i = 0; has_arguments && i < kArgumentsInRegisters; i++)
+      a.mov(kArgumentRegisters[i + 1], ptr(r11, 8 * i));
     a.call(rax);
     a.mov(ecx, Outcome::kExited);
     a.cmovc(rax, rcx);

@@ -22,10 +22,11 @@ struct Services {
 
 // The function and its arguments, on their way between C++ and a version. Those that do not fit in
 // registers stay here in a call between versions too.
+constexpr int kArgumentsInRegisters = 7;
 extern PyObject* arguments[cpython::kMaxParameters + 1];
 
 // Versions call each other only while the stack pointer is above this.
-extern thread_local uintptr_t stack_floor __attribute__((tls_model("initial-exec")));
+extern constinit thread_local uintptr_t stack_floor __attribute__((tls_model("initial-exec")));
 
 // Under the `exits` debug switch, exits are forced whenever this counts down to zero.
 extern int32_t forced_exit_countdown;
@@ -43,7 +44,10 @@ struct Outcome {
 };
 
 struct Stubs {
-  Outcome (*enter)(PyThreadState* thread, const void* code);
+  // It reads as many arguments as there are registers for, and a version finds the rest itself.
+  Outcome (*enter)(PyThreadState* thread, const void* code, PyObject* function,
+                   PyObject* const* args);
+  Outcome (*enter_frame)(PyThreadState* thread, const void* code, PyObject* function);
   const void* uncompiled;
   const void* exit;  // the exit's number is on the stack, and the version's cell in r11
   const void* finish_exit;
