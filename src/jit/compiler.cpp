@@ -43,17 +43,26 @@ void check(const Unit& unit, std::string_view stage, ir::Graph& graph) {
   std::abort();
 }
 
-bool run_pipeline(Environment& environment, const frontend::Request& request,
-                  const Switches& switches, x64::Target& target, Compiled& out) {
-  Arena arena;
-  ir::Graph* graph = frontend::build(arena, environment, request, out.assumptions);
-  if (!graph) return false;
+ir::Graph* final_graph(Arena& arena, Environment& environment, frontend::Request request,
+                       const Switches& switches, frontend::Assumptions& assumptions) {
+  request.inline_calls = switches.runs("inlining");
+  request.peel_loops = switches.runs("peeling");
+  ir::Graph* graph = frontend::build(arena, environment, request, assumptions);
+  if (!graph) return nullptr;
   if (switches.verify) check(request.unit, "building", *graph);
   for (const Pass& pass : kPipeline) {
     if (pass.optional && !switches.runs(pass.name)) continue;
     pass.run(*graph);
     if (switches.verify) check(request.unit, pass.name, *graph);
   }
+  return graph;
+}
+
+bool run_pipeline(Environment& environment, const frontend::Request& request,
+                  const Switches& switches, x64::Target& target, Compiled& out) {
+  Arena arena;
+  ir::Graph* graph = final_graph(arena, environment, request, switches, out.assumptions);
+  if (!graph) return false;
   if (switches.dump) dump(request.unit, "final IR", *graph);
   target.escapes = out.assumptions.escapes;
   target.spill_everything = switches.spill;
@@ -66,10 +75,8 @@ bool run_pipeline(Environment& environment, const frontend::Request& request,
 
 }  // namespace
 
-bool compile(Environment& environment, frontend::Request request, const Switches& switches,
+bool compile(Environment& environment, const frontend::Request& request, const Switches& switches,
              x64::Target target, Compiled& out) noexcept {
-  request.inline_calls = switches.runs("inlining");
-  request.peel_loops = switches.runs("peeling");
   try {
     return run_pipeline(environment, request, switches, target, out);
   } catch (const std::bad_alloc&) {
@@ -79,6 +86,19 @@ bool compile(Environment& environment, frontend::Request request, const Switches
     if (!switches.verify) return false;
     dprintf(STDERR_FILENO, "ktjit: a fault in the compiler: %s\n", error.what());
     std::abort();
+  }
+}
+
+std::string list_ir(Environment& environment, const frontend::Request& request,
+                    const Switches& switches) noexcept {
+  try {
+    Arena arena;
+    frontend::Assumptions assumptions;
+    ir::Graph* graph = final_graph(arena, environment, request, switches, assumptions);
+    return graph ? ir::print(*graph) : "";
+  } catch (const std::exception&) {
+    PyErr_Clear();
+    return "";
   }
 }
 

@@ -30,7 +30,11 @@ struct Compiled {
 };
 
 // False if the code is declined or memory is short, which leaves nothing behind.
-bool compile(Environment& environment, frontend::Request request, const Switches& switches,
+bool compile(Environment& environment, const frontend::Request& request, const Switches& switches,
              x64::Target target, Compiled& out) noexcept;
+
+// The final IR that `compile` would make machine code of, or nothing if it would decline.
+std::string list_ir(Environment& environment, const frontend::Request& request,
+                    const Switches& switches) noexcept;
 
 }  // namespace ktjit::jit

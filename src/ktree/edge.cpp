@@ -1,5 +1,7 @@
 #include "ktree/edge.h"
 
+#include "ktree/culprit.h"
+
 namespace ktjit::ktree {
 
 void Dependent::depend_on(Edge& edge) {
@@ -13,6 +15,7 @@ void Dependent::leave_edges() {
 }
 
 void Edge::change(int patience) {
+  Culprit culprit(*this);
   if (state_ == State::Unknown) {
     state_ = State::AssignedOnce;
   } else if (state_ == State::AssignedOnce && ++changes_ > patience) {

@@ -11,6 +11,7 @@
 #include "runtime/entries.h"
 #include "runtime/exits.h"
 #include "runtime/generators.h"
+#include "runtime/ticker.h"
 
 namespace ktjit::runtime {
 
@@ -120,6 +121,7 @@ void Engine::measure_stack() {
   constexpr size_t kMostForNativeCalls = size_t{1} << 20;
   if (stack_allowance()) return;
   stack_allowance() = 1;
+  ticker::follow_this_thread();
   pthread_attr_t attributes;
   void* lowest = nullptr;
   size_t size = 0;

@@ -4,28 +4,12 @@
 
 #include "cpython/tables.h"
 #include "runtime/engine.h"
+#include "runtime/list.h"
 
 namespace ktjit::runtime {
 namespace {
 
 using cpython::as;
-using cpython::Ref;
-
-// Becomes null if anything fails.
-class List {
- public:
-  void add(PyObject* item) {
-    Ref owned(item);
-    if (!item || (list_ && PyList_Append(list_.get(), item) < 0)) list_ = {};
-  }
-  void add(std::string_view text) {
-    add(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
-  }
-  PyObject* release() { return list_.release(); }
-
- private:
-  Ref list_{PyList_New(0)};
-};
 
 const char* name_of(const jit::Parameter& parameter) {
   if (parameter.rep != ir::Rep::Object) return parameter.rep == ir::Rep::Int ? "int" : "float";
@@ -82,7 +66,101 @@ void add_namespace(List& edges, ktree::Namespace& space) {
   });
 }
 
+// The instructions whose operands' classes a programmer can do something about.
+const char* kind_of(const cpython::Instruction& at) {
+  using enum cpython::Opcode;
+  switch (at.opcode) {
+    case Binary:
+    case Compare: return "operator";
+    case Subscript: return "subscript";
+    case LoadAttr:
+    case LoadMethod: return "attribute";
+    case Call:
+    case CallKeywords: return "call";
+    default: return "other";
+  }
+}
+
+// An open set ends with "...".
+PyObject* describe(const ktree::TypeSet& types) {
+  List names;
+  for (ktree::NodeId id : types) {
+    if (ktree::ClassNode* node = engine->tree().class_node(id)) names.add(node->type->tp_name);
+  }
+  if (types.open) names.add("...");
+  return names.release();
+}
+
+PyObject* describe_sites(const Code& code) {
+  List sites;
+  for (size_t i = 0; i < code.sites.size(); i++) {
+    const jit::Site& site = code.sites[i];
+    if (!site.operands && !site.has(jit::kRaised)) continue;
+    const cpython::Instruction& at = code.bytecode.instructions[i];
+    const jit::Site::Operands& operands = code.operands[site.operands];
+    sites.add(Py_BuildValue("{ss sN s(NN) sN sN}", "kind", kind_of(at), "span",
+                            describe_span(code.code, at.offset), "types", describe(operands[0]),
+                            describe(operands[1]), "huge", PyBool_FromLong(site.has(jit::kHugeInt)),
+                            "raises", PyBool_FromLong(site.has(jit::kRaised))));
+  }
+  return sites.release();
+}
+
+const char* state_of(PyCodeObject* object) {
+  const Code* code = Engine::find(object);
+  if (code && !code->versions.empty()) return "compiled";
+  if (Engine::is_refused(object) || (code && !code->body.holds())) return "refused";
+  if (cpython::monitoring::others_listen_to(object)) return "watched";
+  if (!code) return "cold";
+  if (code->rounds >= jit::kMaxRounds) return "unstable";
+  auto declined = [](const Gate& gate) { return gate.stage == Gate::Stage::Declined; };
+  if (declined(code->top) || std::ranges::any_of(code->gates, declined)) return "declined";
+  return code->rounds ? "discarded" : "cold";
+}
+
 }  // namespace
+
+PyObject* describe_place(PyCodeObject* code) {
+  return Py_BuildValue("(OOi)", code->co_filename, code->co_qualname, code->co_firstlineno);
+}
+
+PyObject* describe_span(PyCodeObject* code, int offset) {
+  int line = 0, column = 0, end_line = 0, end_column = 0;
+  PyCode_Addr2Location(code, 2 * offset, &line, &column, &end_line, &end_column);
+  return Py_BuildValue("(iiii)", line, column, end_line, end_column);
+}
+
+PyObject* describe_code(PyCodeObject* object) {
+  const Code* code = Engine::find(object);
+  List callees;
+  for_each_callee(object, [&](PyCodeObject* callee) { callees.add(describe_place(callee)); });
+  return Py_BuildValue("{sN ss sN sN sN}", "place", describe_place(object), "state",
+                       state_of(object), "versions", describe_versions(object), "sites",
+                       code ? describe_sites(*code) : PyList_New(0), "callees", callees.release());
+}
+
+void for_each_callee(PyCodeObject* object, const std::function<void(PyCodeObject*)>& visit) {
+  const Code* code = Engine::find(object);
+  if (!code) return;
+  for (const auto& version : code->versions) {
+    for (const auto& unit : version->compiled.assumptions.units) {
+      if (unit->code != object) visit(unit->code);
+    }
+  }
+}
+
+PyObject* describe_neighbours(PyCodeObject* object) {
+  std::unordered_set<PyCodeObject*> neighbours;
+  for_each_callee(object, [&](PyCodeObject* callee) { neighbours.insert(callee); });
+  engine->for_each_version([&](const Version& version) {
+    for (const auto& unit : version.compiled.assumptions.units) {
+      if (unit->code == object) neighbours.insert(version.code.code);
+    }
+  });
+  List described;
+  for (PyCodeObject* code : neighbours) described.add(describe_code(code));
+  return described.release();
+}
 
 PyObject* describe_statistics(bool running) {
   Statistics totals;

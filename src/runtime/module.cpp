@@ -1,6 +1,9 @@
 // The extension module, `ktjit._engine`. The package reads the settings and gives the API its form.
 #include "runtime/engine.h"
 #include "runtime/inspection.h"
+#include "runtime/journal.h"
+#include "runtime/listing.h"
+#include "runtime/timesheet.h"
 
 namespace ktjit::runtime {
 namespace {
@@ -83,6 +86,35 @@ PyObject* never(PyObject* /*module*/, PyObject* code) {
   Py_RETURN_NONE;
 }
 
+template <PyObject* (*describe)(PyCodeObject*)>
+PyObject* about_code(PyObject* /*module*/, PyObject* code) {
+  return is_running() && PyCode_Check(code) ? describe(as<PyCodeObject>(code)) : Py_NewRef(Py_None);
+}
+
+PyObject* discards(PyObject* /*module*/, PyObject* /*unused*/) {
+  return is_running() ? journal::describe_discards() : PyList_New(0);
+}
+
+PyObject* leave_trail(PyObject* /*module*/, PyObject* path) {
+  const char* bytes = PyBytes_AsString(path);
+  if (!bytes) return nullptr;
+  if (is_running()) journal::leave_trail(bytes);
+  Py_RETURN_NONE;
+}
+
+PyObject* open_timesheet(PyObject* /*module*/, PyObject* /*unused*/) {
+  return PyBool_FromLong(is_running() && timesheet::open());
+}
+
+PyObject* read_timesheet(PyObject* /*module*/, PyObject* /*unused*/) {
+  return is_running() ? timesheet::read() : Py_NewRef(Py_None);
+}
+
+PyObject* close_timesheet(PyObject* /*module*/, PyObject* /*unused*/) {
+  if (is_running()) timesheet::close();
+  Py_RETURN_NONE;
+}
+
 PyMethodDef methods[] = {
     {"start", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(start)),
      METH_VARARGS | METH_KEYWORDS, nullptr},
@@ -93,6 +125,14 @@ PyMethodDef methods[] = {
     {"versions", versions, METH_O, nullptr},
     {"edges", edges, METH_O, nullptr},
     {"never", never, METH_O, nullptr},
+    {"code", about_code<describe_code>, METH_O, nullptr},
+    {"neighbours", about_code<describe_neighbours>, METH_O, nullptr},
+    {"listings", about_code<describe_listings>, METH_O, nullptr},
+    {"discards", discards, METH_NOARGS, nullptr},
+    {"leave_trail", leave_trail, METH_O, nullptr},
+    {"open_timesheet", open_timesheet, METH_NOARGS, nullptr},
+    {"read_timesheet", read_timesheet, METH_NOARGS, nullptr},
+    {"close_timesheet", close_timesheet, METH_NOARGS, nullptr},
     {},
 };
 

@@ -4,6 +4,7 @@
 #include "cpython/memory.h"
 #include "runtime/engine.h"
 #include "runtime/generators.h"
+#include "runtime/journal.h"
 
 namespace ktjit::runtime {
 namespace {
@@ -31,6 +32,7 @@ Version* Engine::compile(Code& code, const frontend::Request& request) {
                  (settings.limit < 0 || statistics.compiled < settings.limit) &&
                  !cpython::monitoring::others_listen_to(code.code);
   if (!allowed) return nullptr;
+  journal::Compiling compiling(code);
   Clock::time_point start = Clock::now();
   if (!nesting_++) sweep();
   auto version = std::make_unique<Version>(*this, code, request, space_.new_cell());
@@ -59,6 +61,7 @@ Version* Engine::compile(Code& code, const frontend::Request& request) {
   for (ktree::Edge* edge : edges) version->depend_on(*edge);
   name_code(compiled.code.start, compiled.code.size,
             "py::" + version->name + ":" + std::string(cpython::text_of(code.code->co_filename)));
+  journal::compiled(*version);
   statistics.compiled++;
   statistics.instructions += compiled.assumptions.instructions;
   statistics.code_bytes += static_cast<long>(compiled.code.size);
@@ -110,6 +113,7 @@ void Engine::retire(Version& version) {
   if (!live_.erase(&version)) return;
   Code& code = version.code;
   if (settings.log) dprintf(STDERR_FILENO, "ktjit: discarded %s\n", version.name.c_str());
+  journal::discarded(version);
   statistics.invalidated++;
   code.rounds += !settings.force_invalidation && enabled_ && !cpython::is_memory_traced();
   version.leave_edges();
