@@ -4,6 +4,7 @@
 #   make test             the C++ and Python tests (PYTEST_ARGS=... goes to pytest)
 #   make build            build in place; .venv/bin/python then has ktjit
 #   make test-packaging   install with pip in each supported way
+#   make test-interactive the report in a browser, Jupyter, perf, gdb and py-spy
 #   make test-sanitized   the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 #   make lint             clang-format, ruff, mypy and clang-tidy
 #   make format           apply what the formatters ask for
@@ -39,8 +40,8 @@ pip_install = $(BIN)/python -m pip install --quiet
 configure = @test -e $(BUILD)/$(1)/build.ninja || cmake -S . -B $(BUILD)/$(1) -GNinja \
             -DPython_EXECUTABLE='$(CURDIR)/$(BIN)/python' -DKTJIT_UNIT_TESTS=ON $(2)
 
-.PHONY: build demo test test-unit test-python test-packaging test-sanitized lint tidy format clean \
-        configure build-tools test-tools lint-tools
+.PHONY: build demo test test-unit test-python test-packaging test-interactive test-sanitized lint \
+        tidy format clean configure build-tools test-tools lint-tools interactive-tools
 # Ninja, pytest and xargs bring the parallelism. Two pips in one environment would collide.
 .NOTPARALLEL:
 
@@ -65,6 +66,10 @@ test-python: build test-tools
 
 test-packaging: build test-tools
 	$(BIN)/python -m pytest -m slow tests/test_packaging.py $(PYTEST_ARGS)
+
+test-interactive: build interactive-tools
+	scripts/install-packages.sh chromium gdb linux-perf
+	$(BIN)/python -m pytest -m slow tests/test_interactive.py tests/test_native_tools.py $(PYTEST_ARGS)
 
 # The sanitized engine sits in a copy of the package that shadows the ordinary one. The interpreter
 # is not instrumented, so the run-time library is preloaded; it also leaks by design at exit.
@@ -103,5 +108,5 @@ clean:
 configure:
 	$(call configure,cmake)
 
-build-tools test-tools lint-tools:
+build-tools test-tools lint-tools interactive-tools:
 	$(call once,$@,$(pip_install) --group $(@:-tools=))

@@ -8,17 +8,20 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
+    from ktjit._report.explanation import Explanation
     from ktjit._tree import Node
 
-__all__ = ["disable", "enable", "is_enabled", "never", "stats", "tree", "versions"]
+__all__ = ["disable", "enable", "explain", "is_enabled", "never", "stats", "tree", "versions"]
 
 _COUNTERS = ("compiled", "declined", "invalidated", "exits", "instructions", "code_bytes")
 
 
 def _start() -> bool:
-    mode = _settings.mode()
+    # The command line's settings are meant for the programs that it runs.
+    mode = "off" if _settings.is_command_line() else _settings.mode()
     if mode == "off":
         return False
+    _settings.check_names()
     try:
         from ktjit import _engine
     except ImportError as error:
@@ -36,6 +39,13 @@ def _start() -> bool:
 _started = _start()
 if _started:
     from ktjit import _engine
+
+    if _trail := _settings.trail():
+        _engine.leave_trail(_trail)
+    if _destination := _settings.report():
+        from ktjit._report.capture import arrange
+
+        arrange(_destination)
 
 
 def _code_of(function: object) -> "CodeType":
@@ -81,6 +91,16 @@ def tree(obj: object) -> "Node":
     from ktjit._tree import describe
 
     return describe(obj, _engine.edges if _started else lambda _: [])
+
+
+def explain(function: object, *, ir: bool = False, asm: bool = False) -> "Explanation":
+    """Return why the function is as fast as it is, to print or to show in a notebook.
+
+    `ir` adds each version's intermediate representation, and `asm` its machine code.
+    """
+    from ktjit._report.explanation import explain
+
+    return explain(function, ir=ir, asm=asm)
 
 
 def never[Function](function: Function) -> Function:

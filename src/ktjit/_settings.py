@@ -1,4 +1,4 @@
-"""Read KTJIT, KTJIT_EXCLUDE and KTJIT_DEBUG."""
+"""Read the settings from the environment, and warn of those that mean nothing."""
 
 import os
 import sys
@@ -12,6 +12,9 @@ MODES = {
     **dict.fromkeys(("0", "n", "no", "off", "false"), "off"),
     "eager": "eager",
 }
+VARIABLES = ("KTJIT", "KTJIT_EXCLUDE", "KTJIT_REPORT", "KTJIT_PERF", "KTJIT_DEBUG")
+# `ktjit bisect` sets the first, and the build reads the second.
+INTERNAL_VARIABLES = ("KTJIT_TRAIL", "KTJIT_BUILD_DIR")
 FLAGS = ("verify", "dump", "log", "spill")
 PASSES = ("inlining", "peeling", "reuse", "dead-code", "conditions")
 
@@ -19,6 +22,18 @@ PASSES = ("inlining", "peeling", "reuse", "dead-code", "conditions")
 def warn(message: str) -> None:
     if sys.stderr is not None:
         sys.stderr.write(f"ktjit: {message}\n")
+
+
+def is_command_line() -> bool:
+    """Return whether this process is `ktjit` or `python -m ktjit`. It is right during `site`."""
+    started_as = sys.orig_argv[-len(sys.argv) :][:1]
+    return any(word == "-mktjit" or os.path.basename(word) == "ktjit" for word in started_as)
+
+
+def check_names() -> None:
+    for name in os.environ:
+        if name[:5].upper() == "KTJIT" and name not in VARIABLES + INTERNAL_VARIABLES:
+            warn(f"{name!r} is not a setting; the settings are {', '.join(VARIABLES)}")
 
 
 def mode() -> str:
@@ -48,6 +63,29 @@ def excluded() -> list[str]:
         # A name covers what is defined within it: a package's modules, a class's methods.
         patterns += [item, f"{item}.*"] if ":" in item else [f"{item}:*", f"{item}.*:*"]
     return patterns
+
+
+def trail() -> bytes:
+    return os.environb.get(b"KTJIT_TRAIL", b"")
+
+
+def report() -> str | None:
+    """Return the absolute path that KTJIT_REPORT names, or "-", or None."""
+    text = os.environ.get("KTJIT_REPORT", "").strip()
+    if text == "-":
+        return text
+    if not text or MODES.get(text.lower()) == "off":
+        return None
+    if text.lower() in MODES:
+        problem = "names no file; give one such as report.html, or - for stderr"
+    elif not os.path.isdir(os.path.dirname(os.path.expanduser(text)) or "."):
+        problem = "is in a folder that does not exist"
+    elif os.path.isdir(path := os.path.abspath(os.path.expanduser(text))):
+        problem = "is a folder; give a file such as report.html"
+    else:
+        return path
+    warn(f"KTJIT_REPORT={text!r} {problem}")
+    return None
 
 
 def switches() -> "dict[str, Any]":

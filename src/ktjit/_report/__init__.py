@@ -1,0 +1,1 @@
+"""Reports and explanations. None of this is imported until one is asked for."""
