@@ -149,8 +149,8 @@ uintptr_t calling_version(uintptr_t interrupted_at) {
   return map->space.has(walk.address) ? walk.address : 0;
 }
 
-// The shared stubs have no unwinding tables. One that has pushed nothing has its caller on top of
-// the stack, and the others keep a frame pointer.
+// A shared stub that has pushed nothing has its caller on top of the stack. The others keep a frame
+// pointer.
 uintptr_t caller_of_stub(const ticker::Interruption& thread) {
   constexpr ptrdiff_t kStubFrameWords = 32;
   uintptr_t top = thread.stack[0];

@@ -14,9 +14,12 @@ FILE* __wrap_stderr = nullptr;  // NOLINT(bugprone-reserved-identifier)
 }
 
 namespace ktjit::x64 {
+
+// Defined in code_region.cpp.
+[[gnu::visibility("hidden")]] extern uint8_t region[] asm("ktjit_compiled_code");
+
 namespace {
 
-alignas(CodeSpace::kPageSize) uint8_t region[CodeSpace::kCapacity];
 alignas(
     jit::Cell) uint8_t cells[CodeSpace::kCapacity / CodeSpace::kPageSize + 8][sizeof(jit::Cell)];
 

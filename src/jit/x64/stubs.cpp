@@ -113,6 +113,7 @@ class StubWriter {
     a.ret();
   }
 
+  // The unwinding rule in code_region.cpp describes this frame.
   void enter(bool has_arguments) {
     constexpr Gpq kPreserved[] = {rbx, r12, r13, r14, r15};
     a.push(rbp);
