@@ -69,7 +69,8 @@ test-packaging: build test-tools
 
 test-interactive: build interactive-tools
 	scripts/install-packages.sh chromium gdb linux-perf
-	$(BIN)/python -m pytest -m slow tests/test_interactive.py tests/test_native_tools.py $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -m slow tests/test_cli.py tests/test_interactive.py \
+	  tests/test_native_tools.py $(PYTEST_ARGS)
 
 # The sanitized engine sits in a copy of the package that shadows the ordinary one. The interpreter
 # is not instrumented, so the run-time library is preloaded; it also leaks by design at exit.

@@ -110,7 +110,10 @@ const char* state_of(PyCodeObject* object) {
   const Code* code = Engine::find(object);
   if (code && !code->versions.empty()) return "compiled";
   if (Engine::is_refused(object) || (code && !code->body.holds())) return "refused";
-  if (cpython::monitoring::others_listen_to(object)) return "watched";
+  if (cpython::monitoring::others_listen_to(object) ||
+      cpython::monitoring::others_listen(PyThreadState_Get())) {
+    return "watched";
+  }
   if (!code) return "cold";
   if (code->rounds >= jit::kMaxRounds) return "unstable";
   auto declined = [](const Gate& gate) { return gate.stage == Gate::Stage::Declined; };

@@ -51,7 +51,7 @@ def main() -> int:
     # The rest is the command's, and may hold a program's own options.
     options = parser.parse_args(sys.argv[1:2])
     if options.version:
-        print(import_module("importlib.metadata").version("ktjit"))
+        print(import_module("ktjit._cli.doctor").versions())
         return 0
     if options.command is None:
         parser.print_help()

@@ -75,8 +75,11 @@ def main(arguments: list[str]) -> int:
 
 
 def versions() -> str:
+    # A copy of the package that pip has not installed has no version.
+    installed = importlib.metadata.distributions(name="ktjit")
+    version = next((one.version for one in installed), "(not installed)")
     return (
-        f"ktjit {importlib.metadata.version('ktjit')}, {platform.python_implementation()} "
+        f"ktjit {version}, {platform.python_implementation()} "
         f"{platform.python_version()}{sys.abiflags}, {platform.system()} {platform.machine()}"
     )
 
