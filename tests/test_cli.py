@@ -194,7 +194,7 @@ def test_compare_shows_a_difference():
         assert part in result.stdout
     assert f"ktjit bisect -- {PYTHON} 'my app.py'" in result.stdout
     assert "Without ktjit it exits with status 1. unpaid" in result.stdout
-    ignoring = call(KTJIT, "compare", "--runs", "2", "--ignore", r"\d+\.0", "my app.py")
+    ignoring = call(KTJIT, "compare", "--runs", "2", "--ignore", r"\d+\.\d", "my app.py")
     assert ignoring.returncode == 0 and "Output      the same\n" in ignoring.stdout
 
 

@@ -150,6 +150,19 @@ thread.start(), thread.join(), time.sleep(0.5)"""
     assert "most of the time went on waiting" in found
 
 
+def test_c_time_that_is_spread_out_is_named_together(tmp_path):
+    source = f"""{SPEND}
+import hashlib
+data = list(range(100_000))
+spend(0.1, lambda: sorted(data))
+spend(0.1, lambda: hashlib.pbkdf2_hmac("sha256", b"", b"", 1000))
+spend(0.1, lambda: data.count(-1))"""
+    reported(source, tmp_path / "r.json")
+    found = texts(json.loads((tmp_path / "r.json").read_text()))
+    (together,) = [text for text in found if "C code of many kinds" in text]
+    assert all(name in together for name in ("`sorted`", "`hashlib`", "`list.count`")), together
+
+
 @pytest.mark.parametrize(
     ("name", "start"),
     [("r.txt", "ktjit report"), ("r", "ktjit report"), ("R.JSON", "{"), ("a b.Html", "<!DOCTYPE")],

@@ -21,7 +21,6 @@ from typing import Any
 
 from ktjit._cli import Failure, behaviour, parser_for
 from ktjit._report import wording
-from ktjit._report.model import ACTIVITIES
 from ktjit._tree import printable
 
 MEGABYTE = 1 << 20
@@ -131,7 +130,7 @@ def summarize(
         "speedup_range": [min(ratios), max(ratios)],
         "compile_seconds": report and report["stats"]["compile_seconds"],
         "split_seconds": report and report["seconds"],
-        "reasons": [reason["text"] for reason in report["reasons"]] if report else [],
+        "reasons": [one["text"] for one in report["reasons"] if one["advice"]] if report else [],
         "outputs_match": False if difference else None if baseline.erratic else True,
         "difference": difference,
         "varying_lines": baseline.varying_lines,
@@ -153,7 +152,7 @@ def describe(result: dict[str, Any]) -> str:
     }
     if result["split_seconds"]:
         rows["Compiling"] = f"{result['compile_seconds'] * 1000:.0f} ms"
-        if any(result["split_seconds"][activity] for activity in ACTIVITIES):
+        if any(result["split_seconds"].values()):
             rows["With ktjit"] = wording.split(result["split_seconds"])
     rows["Output"] = describe_output(result)
     lines = [f"{label:12}{text}" for label, text in rows.items()]

@@ -4,7 +4,7 @@ import ast
 import builtins
 import inspect
 import os
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType
 from typing import Any
@@ -29,13 +29,29 @@ class Stay:
     seconds: float
 
 
-def reasons(stays: list[Stay], whole: float, whose: str) -> list[Reason]:
-    owners: Counter[str] = Counter()
+def _by_owner(stays: list[Stay]) -> list[tuple[str, float]]:
+    owners: dict[str, float] = defaultdict(float)
     for stay in stays:
-        owners[stay.owner] += round(stay.seconds * 1000)
+        owners[stay.owner] += stay.seconds
+    return sorted(owners.items(), key=lambda item: -item[1])
+
+
+def overall(stays: list[Stay], in_c: float, whole: float) -> list[Reason]:
+    found = [Reason(one.text, one.advice) for one in reasons(stays, whole, "the")]
+    owners = _by_owner(stays)
+    if in_c > whole / 2 and not any(seconds > whole / 2 for _, seconds in owners):
+        text = f"most of the time ({in_c / whole:.0%}) is in C code of many kinds"
+        if owners:
+            text += f", such as {wording.listed([owner for owner, _ in owners[:4]])}"
+        advice = "ktjit speeds up Python code, not the builtins and extensions that it calls."
+        found.insert(0, Reason(text, advice))
+    return found
+
+
+def reasons(stays: list[Stay], whole: float, whose: str) -> list[Reason]:
     found = []
-    for owner, milliseconds in owners.most_common():
-        part = milliseconds / 1000 / whole
+    for owner, seconds in _by_owner(stays):
+        part = seconds / whole
         if part < _NOTABLE_SHARE:
             break
         top = max((stay for stay in stays if stay.owner == owner), key=lambda stay: stay.seconds)

@@ -150,7 +150,7 @@ def _overall_reasons(
         found.append(Reason("the program computed too briefly to say where its time goes"))
     else:
         stays = [stay for place in hot for stay in evidence.stays_in_c(place)]
-        found += [Reason(one.text, one.advice) for one in c_time.reasons(stays, sampled, "the")]
+        found += c_time.overall(stays, _split(evidence.samples)["c"], sampled)
     if not stats["compiled"] and not found:
         advice = "ktjit compiles a function or a loop after a few hundred calls or turns."
         found.append(Reason("no code ran often enough to be compiled", advice))
