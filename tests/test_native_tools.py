@@ -65,6 +65,16 @@ def test_the_perf_map_names_each_version():
     assert " ktjit::enter\n" in names
 
 
+def test_a_forked_child_gets_a_perf_map_of_its_own():
+    source = f"""{SPINNING.format(seconds=0.1)}
+def late(n): return sum([i for i in range(n)])
+print(end="", flush=True)
+os.wait() if os.fork() else print(os.getpid() + 0 * late(5000))"""
+    parent, child = map(take_perf_map, run(source, env={"KTJIT_PERF": "1"}).stdout.split())
+    assert "py::fib" in child and "py::late" in child
+    assert "py::fib" in parent and "py::late" not in parent
+
+
 def test_faulthandler_lists_every_frame():
     def frames(mode):
         result = run(CRASHING, mode, {"PYTHONFAULTHANDLER": "1"})

@@ -10,7 +10,8 @@ from support import run
 
 # Work is measured in CPU time, so that each part gets its samples on any machine.
 SPEND = """
-import time
+import time, ktjit
+@ktjit.never
 def spend(seconds, function, *args):
     end = time.process_time() + seconds
     while time.process_time() < end:
@@ -24,7 +25,7 @@ def spin(n=300_000):
 SHOP = (
     SPEND
     + """
-import re, ktjit
+import re
 from decimal import Decimal
 LIMIT = 3
 WORD = re.compile(r"(\\w+) (\\w+)x")
@@ -60,7 +61,7 @@ def shady(items):
         item.value, "<script>alert(1)</script>"
 shady.__code__ = shady.__code__.replace(co_qualname={HOSTILE!r})
 kinds = [type({HOSTILE!r} + str(i), (), {{"value": i}}) for i in range(6)]
-spend(0.1, shady, [kind() for kind in kinds] * 50)
+spend(0.1, shady, [kind() for kind in kinds] * 5000)
 """
 )
 

@@ -28,9 +28,12 @@ def _start() -> bool:
         missing = error.name == "ktjit"
         obstacle = "it needs a Python with the GIL on Linux x86-64" if missing else str(error)
     else:
-        obstacle = (
-            _engine.start(mode == "eager", _settings.excluded(), **_settings.switches()) or ""
-        )
+        switches = _settings.switches()
+        obstacle = _engine.start(mode == "eager", _settings.excluded(), **switches) or ""
+        if switches["perf"] and not obstacle:
+            from ktjit._perf import follow_forks
+
+            follow_forks()
     if obstacle:
         _settings.warn(f"running interpreted, because {obstacle}")
     return not obstacle

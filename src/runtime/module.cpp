@@ -102,6 +102,14 @@ PyObject* leave_trail(PyObject* /*module*/, PyObject* path) {
   Py_RETURN_NONE;
 }
 
+PyObject* inherit_perf_map(PyObject* /*module*/, PyObject* path) {
+  const char* bytes = PyBytes_AsString(path);
+  if (!bytes) return nullptr;
+  PyUnstable_PerfMapState_Fini();
+  PyUnstable_CopyPerfMapFile(bytes);
+  Py_RETURN_NONE;
+}
+
 PyObject* open_timesheet(PyObject* /*module*/, PyObject* /*unused*/) {
   return PyBool_FromLong(is_running() && timesheet::open());
 }
@@ -130,6 +138,7 @@ PyMethodDef methods[] = {
     {"listings", about_code<describe_listings>, METH_O, nullptr},
     {"discards", discards, METH_NOARGS, nullptr},
     {"leave_trail", leave_trail, METH_O, nullptr},
+    {"inherit_perf_map", inherit_perf_map, METH_O, nullptr},
     {"open_timesheet", open_timesheet, METH_NOARGS, nullptr},
     {"read_timesheet", read_timesheet, METH_NOARGS, nullptr},
     {"close_timesheet", close_timesheet, METH_NOARGS, nullptr},
