@@ -145,7 +145,7 @@ def _overall_reasons(
         found.append(Reason(text, advice))
     if cpu > 1.25 * sampled + _ENOUGH_SECONDS:
         text = f"{wording.share(cpu - sampled, cpu)} of the CPU time was not sampled"
-        found.append(Reason(text, "It was in threads that run little or no Python code."))
+        found.append(Reason(text, "It was in threads that end at once, or run little Python code."))
     if sampled < _ENOUGH_SECONDS:
         found.append(Reason("the program computed too briefly to say where its time goes"))
     else:

@@ -27,12 +27,12 @@ def listed(words: list[str], most: int = 4) -> str:
 
 
 def location(file: str, line: int) -> str:
-    """Return "file:line", with only the file's last folders if the path is long."""
+    """Return "file:line", with a library's package but none of the program's own folders."""
+    for library in f"{os.sep}site-packages{os.sep}", os.path.dirname(os.__file__) + os.sep:
+        if library in file:
+            return f"{file.rpartition(library)[2]}:{line}"
     parts = file.split(os.sep)
-    folders = 2 if parts[-1].startswith("__") else 1
-    if "site-packages" in parts:
-        folders = parts[::-1].index("site-packages")
-    return f"{os.sep.join(parts[-folders:])}:{line}"
+    return f"{os.sep.join(parts[-2 if parts[-1].startswith('__') else -1 :])}:{line}"
 
 
 def split(seconds: Seconds) -> str:
