@@ -245,6 +245,17 @@ os.execv("/bin/sh", ["sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); do
     assert reported(source, tmp_path / "r.txt") == reported(source, None)
 
 
+def test_a_subinterpreter_adds_no_report(tmp_path):
+    source = """
+        import _interpreters
+        other = _interpreters.create()
+        print(_interpreters.exec(other, "for i in range(3_000_000): abs(i)"))
+        _interpreters.destroy(other)
+    """
+    assert reported(source, tmp_path / "r.txt") == "None\n"
+    assert [path.name for path in tmp_path.iterdir()] == ["r.txt"]
+
+
 def test_a_script_may_shadow_the_standard_library(tmp_path):
     for name in "html", "token", "json":
         (tmp_path / f"{name}.py").write_text("print('imported')")

@@ -111,7 +111,7 @@ PyObject* inherit_perf_map(PyObject* /*module*/, PyObject* path) {
 }
 
 PyObject* open_timesheet(PyObject* /*module*/, PyObject* /*unused*/) {
-  return PyBool_FromLong(is_running() && timesheet::open());
+  return is_running() ? PyBool_FromLong(timesheet::open()) : Py_NewRef(Py_None);
 }
 
 PyObject* read_timesheet(PyObject* /*module*/, PyObject* /*unused*/) {

@@ -14,7 +14,10 @@ PID = "{pid}"
 
 def arrange(destination: str) -> None:
     capture = Capture(destination)
-    if not _engine.open_timesheet():
+    opened = _engine.open_timesheet()
+    if opened is None:  # in a subinterpreter
+        return
+    if not opened:
         warn("there will be no report, because other extensions have taken all code watchers")
         return
     os.environ["KTJIT_REPORT"] = for_children(destination)
