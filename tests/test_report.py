@@ -137,6 +137,19 @@ def test_compiling_is_an_activity_and_code_that_died_keeps_its_time(tmp_path):
     assert functions_in(tmp_path / "r.json")["made"]["seconds"]["compiling"] > 0.02
 
 
+def test_a_script_s_own_code_keeps_its_versions_and_reasons(tmp_path):
+    source = """
+        import time
+        while time.process_time() < 0.15:
+            for item in [1, 0.5] * 500:
+                item + 1
+    """
+    reported(source, tmp_path / "r.json")
+    module = functions_in(tmp_path / "r.json")["<module>"]
+    assert module["status"] == "compiled" and module["versions"]
+    assert any(text.startswith("`item` is sometimes") for text in texts(module))
+
+
 def test_threads_are_sampled_also_without_the_gil(tmp_path):
     source = f"""{SPEND}
 import threading, zlib

@@ -28,27 +28,28 @@ def _start() -> bool:
         missing = error.name == "ktjit"
         obstacle = "it needs a Python with the GIL on Linux x86-64" if missing else str(error)
     else:
-        switches = _settings.switches()
-        obstacle = _engine.start(mode == "eager", _settings.excluded(), **switches) or ""
-        if switches["perf"] and not obstacle:
-            from ktjit._perf import follow_forks
-
-            follow_forks()
+        switches, report = _settings.switches(), _settings.report()
+        excluded = _settings.excluded()
+        obstacle = _engine.start(mode == "eager", excluded, report=bool(report), **switches) or ""
     if obstacle:
         _settings.warn(f"running interpreted, because {obstacle}")
-    return not obstacle
+        return False
+    if trail := _settings.trail():
+        _engine.leave_trail(trail)
+    if switches["perf"]:
+        from ktjit._perf import follow_forks
+
+        follow_forks()
+    if report:
+        from ktjit._report.capture import arrange
+
+        arrange(report)
+    return True
 
 
 _started = _start()
 if _started:
     from ktjit import _engine
-
-    if _trail := _settings.trail():
-        _engine.leave_trail(_trail)
-    if _destination := _settings.report():
-        from ktjit._report.capture import arrange
-
-        arrange(_destination)
 
 
 def _code_of(function: object) -> "CodeType":

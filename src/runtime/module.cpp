@@ -27,19 +27,21 @@ std::vector<std::string> strings_in(PyObject* list) {
 PyObject* start(PyObject* /*module*/, PyObject* args, PyObject* keywords) {
   static const char* names[] = {"eager",      "excluded", "verify", "dump", "log",
                                 "spill",      "without",  "limit",  "seed", "exits",
-                                "invalidate", "perf",     nullptr};
+                                "invalidate", "perf",     "report", nullptr};
   int eager = 0, verify = 0, dump = 0, log = 0, spill = 0, exits = 0, invalidate = 0, perf = 0;
+  int report = 0;
   PyObject* excluded = nullptr;
   PyObject* without = nullptr;
   long limit = -1;
   unsigned seed = 0;
-  if (!PyArg_ParseTupleAndKeywords(args, keywords, "pO!|ppppO!lIppp", names, &eager, &PyList_Type,
+  if (!PyArg_ParseTupleAndKeywords(args, keywords, "pO!|ppppO!lIpppp", names, &eager, &PyList_Type,
                                    &excluded, &verify, &dump, &log, &spill, &PyList_Type, &without,
-                                   &limit, &seed, &exits, &invalidate, &perf)) {
+                                   &limit, &seed, &exits, &invalidate, &perf, &report)) {
     return nullptr;
   }
   if (PyInterpreterState_Get() != PyInterpreterState_Main()) Py_RETURN_NONE;
   if (!engine) {
+    if (report) timesheet::watch_code();
     // Never destroyed: daemon threads may be in compiled code when the process exits.
     engine = new Engine;
     jit::Switches switches{verify != 0, dump != 0, spill != 0, exits || invalidate,

@@ -128,10 +128,10 @@ class Tally {
 Map* map = nullptr;
 Tally* tally = nullptr;
 
-// The return address in the version that has called the interrupted function, if one has.
+// The return address in the nearest caller that is not a plain routine, or zero.
 // Unwinding trusts tables and may take locks, so it stays within the code that versions call
 // without an escape. Past an escape the frames know better anyway.
-uintptr_t calling_version(uintptr_t interrupted_at) {
+uintptr_t caller_of_routine(uintptr_t interrupted_at) {
   static constexpr auto is_plain = [](uintptr_t address) {
     return map->extension.has(address) || map->libm.has(address) ||
            (map->python.has(address) && !map->loop.has(address));
@@ -146,7 +146,7 @@ uintptr_t calling_version(uintptr_t interrupted_at) {
     return --walk.frames_left && is_plain(walk.address) ? _URC_NO_REASON : _URC_NORMAL_STOP;
   };
   if (is_plain(interrupted_at)) _Unwind_Backtrace(step, &walk);
-  return map->space.has(walk.address) ? walk.address : 0;
+  return walk.address;
 }
 
 // A shared stub that has pushed nothing has its caller on top of the stack. The others keep a frame
@@ -158,10 +158,12 @@ uintptr_t caller_of_stub(const ticker::Interruption& thread) {
   return map->owner(top) ? top : has_frame && map->owner(thread.frame[1]) ? thread.frame[1] : 0;
 }
 
-Activity activity_of_routine(uintptr_t at, bool called_by_version) {
+Activity activity_of_routine(uintptr_t at, uintptr_t caller) {
   // ktjit's own routines are either a version's helpers or the interpreter's event callbacks.
-  if (map->extension.has(at)) return called_by_version ? Activity::Compiled : Activity::Interpreter;
-  return map->python.has(at) && !called_by_version ? Activity::Runtime : Activity::C;
+  if (map->extension.has(at)) {
+    return map->space.has(caller) ? Activity::Compiled : Activity::Interpreter;
+  }
+  return map->python.has(at) && map->loop.has(caller) ? Activity::Runtime : Activity::C;
 }
 
 Sample classify(const ticker::Interruption& thread) {
@@ -171,7 +173,7 @@ Sample classify(const ticker::Interruption& thread) {
   cpython::Whereabouts frame = cpython::interrupted_whereabouts();
   if (map->loop.has(at)) return {frame, Activity::Interpreter};
   bool in_stub = map->space.has(at);
-  uintptr_t caller = in_stub ? caller_of_stub(thread) : calling_version(at);
+  uintptr_t caller = in_stub ? caller_of_stub(thread) : caller_of_routine(at);
   PyCodeObject* owner = map->owner(caller);
   Activity activity = in_stub ? Activity::Compiled : activity_of_routine(at, caller);
   if (owner && !map->returns_from_escape(caller)) return {{owner, kSomewhere}, activity};
@@ -200,7 +202,7 @@ void start() {
     tally = new Tally;
     pthread_atfork(nullptr, nullptr, [] { tally->unlock(); });
     // The unwinder sets itself up on first use, which a handler must not be.
-    calling_version(map->extension.start);
+    caller_of_routine(map->extension.start);
   }
   tally->take();
   ticker::start(on_tick);

@@ -91,9 +91,12 @@ int on_code_event(PyCodeEvent event, PyCodeObject* code) {
 
 }  // namespace
 
-bool open() {
-  if (watcher < 0) watcher = PyCode_AddWatcher(on_code_event);
+void watch_code() {
+  watcher = PyCode_AddWatcher(on_code_event);
   PyErr_Clear();
+}
+
+bool open() {
   if (watcher < 0) return false;
   delete std::exchange(sheet, new Sheet);
   sampler::start();

@@ -6,7 +6,11 @@
 
 namespace ktjit::runtime::timesheet {
 
-// Starts sampling, with an empty sheet. False if no code watcher is to be had.
+// Must come before the engine starts. Watchers hear of a death in the order in which they were
+// added, and the engine's forgets all that the sheet wants to write down.
+void watch_code();
+
+// Starts sampling, with an empty sheet. False if `watch_code` has got no watcher.
 bool open();
 void close();
 
