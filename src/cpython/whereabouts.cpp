@@ -31,9 +31,12 @@ Whereabouts whereabouts() {
 Whereabouts interrupted_whereabouts() {
   // This also finds the state of a thread that has released the GIL.
   PyThreadState* thread = PyGILState_GetThisThreadState();
-  Frame* top = nullptr;
+  PyThreadState state;
   Frame frame;
-  if (!thread || !copy_from(&thread->current_frame, top) || !copy_from(top, frame)) return {};
+  if (!copy_from(thread, state) || state.interp != PyInterpreterState_Main() ||
+      !copy_from(state.current_frame, frame)) {
+    return {};
+  }
   // The low bit is a tag in the releases that have one.
   auto* code = reinterpret_cast<PyCodeObject*>(std::bit_cast<uintptr_t>(frame.f_executable) & ~1UL);
   PyVarObject head;

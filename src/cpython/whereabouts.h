@@ -19,7 +19,8 @@ struct Whereabouts {
 Whereabouts whereabouts();
 
 // Of a thread that a signal has interrupted, perhaps in the middle of pushing a frame. It never
-// faults, but the code may be one that has died.
+// faults, but the code may be one that has died. A subinterpreter's code is left out, since the
+// main interpreter's watchers do not hear of its death.
 Whereabouts interrupted_whereabouts();
 
 bool is_at_call(Whereabouts where);
