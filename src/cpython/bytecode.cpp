@@ -164,6 +164,8 @@ bool read_instructions(PyCodeObject* code, Bytecode& out) {
   const auto* units = reinterpret_cast<const _Py_CODEUNIT*>(PyBytes_AS_STRING(bytes.get()));
   int count = code_units(code);
   out.index_at.resize(count);
+  out.instructions.reserve(
+      std::count_if(units, units + count, [](_Py_CODEUNIT unit) { return unit.op.code != CACHE; }));
   for (int at = 0; at < count;) {
     Instruction instruction{.forward_release = !release::kReleasesBackwards, .start = at};
     uint32_t arg = units[at].op.arg;

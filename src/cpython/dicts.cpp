@@ -54,7 +54,7 @@ template <class Key>
 
 // An instance's dict shares its values with the instance, which compiled code treats as fields.
 template <class Key>
-inline intptr_t probe_dict(PyObject* object, const Key& key) {
+[[gnu::always_inline]] inline intptr_t probe_dict(PyObject* object, const Key& key) {
   auto* dict = as<PyDictObject>(object);
   return dict->ma_values ? kDeclined : probe(dict->ma_keys, key);
 }
@@ -140,10 +140,12 @@ intptr_t dict_find(PyObject* object, PyObject* key) {
       return reinterpret_cast<intptr_t>(&DK_UNICODE_ENTRIES(keys)[index].me_value);
     }
   }
-  return find_object(object, key);
+  return is_compact_int(key) ? dict_find_int(object, compact_value(key)) : find_object(object, key);
 }
 
-intptr_t dict_find_int(PyObject* dict, int64_t key) { return probe_dict(dict, IntKey{key}); }
+[[gnu::noinline]] intptr_t dict_find_int(PyObject* dict, int64_t key) {
+  return probe_dict(dict, IntKey{key});
+}
 intptr_t dict_find_tuple(PyObject* dict, uint64_t raw, PyObject** items, intptr_t count) {
   return probe_dict(dict, TupleKey{raw, items, count});
 }

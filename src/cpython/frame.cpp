@@ -32,6 +32,14 @@ PyObject* globals_of(Frame* frame) { return frame->f_globals; }
 PyObject* builtins_of(Frame* frame) { return frame->f_builtins; }
 PyObject* locals_of(Frame* frame) { return frame->f_locals; }
 bool is_called_from_c(Frame* frame) { return frame->previous->owner > FRAME_OWNED_BY_FRAME_OBJECT; }
+bool is_importing(Frame* frame) {
+  constexpr int kHorizon = 24;
+  for (int i = 0; (frame = _PyFrame_GetFirstComplete(frame)) && i < kHorizon;
+       i++, frame = frame->previous) {
+    if (code_of(frame)->co_name == KTJIT_NAME("_find_and_load")) return true;
+  }
+  return false;
+}
 bool has_frame_object(Frame* frame) { return frame->frame_obj; }
 
 int position(Frame* frame) { return _PyInterpreterFrame_LASTI(frame); }

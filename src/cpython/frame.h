@@ -15,6 +15,8 @@ PyObject* globals_of(Frame* frame);
 PyObject* builtins_of(Frame* frame);
 PyObject* locals_of(Frame* frame);
 bool is_called_from_c(Frame* frame);
+// Whether the frame runs for the sake of an import, as far as a short look can tell.
+bool is_importing(Frame* frame);
 bool has_frame_object(Frame* frame);
 
 // Positions count code units.

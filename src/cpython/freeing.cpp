@@ -50,7 +50,8 @@ void empty_tuple(PyObject* tuple, int depth) {
 }
 
 void empty_list(PyObject* list, int depth) {
-  for (Py_ssize_t i = Py_SIZE(list); i-- > 0;) drop(PyList_GET_ITEM(list, i), depth);
+  PyObject** items = as<PyListObject>(list)->ob_item;
+  for (Py_ssize_t i = Py_SIZE(list); i-- > 0;) drop(items[i], depth);
   Py_SET_SIZE(list, 0);
 }
 

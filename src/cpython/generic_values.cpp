@@ -121,6 +121,7 @@ PyObject* dict_update(const Instruction& instruction, PyObject** words) {
 PyObject* dict_merge(const Instruction& instruction, PyObject** words) {
   constexpr int kRejectDuplicates = 2;
   PyObject* update = top(instruction, words);
+  if (PyDict_CheckExact(update) && !PyDict_GET_SIZE(update)) return Py_None;
   if (_PyDict_MergeEx(words[3], update, kRejectDuplicates) == 0) return Py_None;
   _PyEval_FormatKwargsError(PyThreadState_Get(), words[0], update);
   return nullptr;

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+// Early headers of 3.13 declare it without C linkage.
+extern "C" int untrack_memory(unsigned domain, uintptr_t block) __asm__("PyTraceMalloc_Untrack");
+
 namespace ktjit::cpython {
 
 Heap heap;
@@ -82,7 +85,7 @@ void find_heap() {
 
 bool is_memory_traced() {
   constexpr int kNotTracing = -2;
-  if (!found.usual_allocator && PyTraceMalloc_Untrack(0, 0) == kNotTracing)
+  if (!found.usual_allocator && untrack_memory(0, 0) == kNotTracing)
     found.usual_allocator = *found.allocator;
   return !Heap::is_plain();
 }

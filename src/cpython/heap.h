@@ -30,9 +30,11 @@ inline pool_header* pool_of(void* block) { return POOL_ADDR(block); }
 inline void* take_from_pool(pool_header* pool) {
   uint8_t* block = pool->freeblock;
   uint8_t* next = *reinterpret_cast<uint8_t**>(block);
-  if (!next) {
-    // A pool's last block also takes it off its list, which is the allocator's business.
-    if (pool->nextoffset > pool->maxnextoffset) return nullptr;
+  if (!next && pool->nextoffset > pool->maxnextoffset) {
+    // A full pool leaves its list.
+    pool->nextpool->prevpool = pool->prevpool;
+    pool->prevpool->nextpool = pool->nextpool;
+  } else if (!next) {
     next = reinterpret_cast<uint8_t*>(pool) + pool->nextoffset;
     pool->nextoffset += INDEX2SIZE(pool->szidx);
     *reinterpret_cast<uint8_t**>(next) = nullptr;
@@ -58,12 +60,17 @@ inline bool is_in_arena(const _obmalloc_state& state, void* block) {
   return tail < low || (high && tail >= high);
 }
 
-// False where the API has to do it, as when the pool was full or becomes empty.
+// False where the API has to do it, as when the pool becomes empty.
 inline bool return_small_block(void* block) {
   if (!heap.blocks || !heap.is_plain() || !is_in_arena(*heap.blocks, block)) return false;
   pool_header* pool = pool_of(block);
   // The only pool of its size stays in use even when empty, since the next block would need it.
-  if (!pool->freeblock || (pool->ref.count == 1 && pool->nextpool != pool->prevpool)) return false;
+  if (pool->ref.count == 1 && pool->nextpool != pool->prevpool) return false;
+  if (!pool->freeblock) {
+    pool->nextpool = heap.blocks->pools.used[size_t{2} * pool->szidx];
+    pool->prevpool = std::exchange(pool->nextpool->prevpool, pool);
+    pool->prevpool->nextpool = pool;
+  }
   *static_cast<uint8_t**>(block) = std::exchange(pool->freeblock, static_cast<uint8_t*>(block));
   pool->ref.count--;
   return true;

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "cpython/layout.h"
+
 namespace ktjit::cpython {
 namespace {
 
@@ -25,7 +27,8 @@ Py_hash_t other_hash(PyObject* key, int nesting) {
   // A frozen set hashes the hashes that it has stored.
   bool plain = type == &PyUnicode_Type || is_real(type) || type == &PyBytes_Type ||
                type == &PyFrozenSet_Type || Py_IsNone(key);
-  return plain ? type->tp_hash(key) : kNoHash;
+  if (plain) return type->tp_hash(key);
+  return type->tp_dealloc == found.instance_dealloc ? hash_by_fields(key, nesting) : kNoHash;
 }
 
 int other_equal(PyObject* a, PyObject* b, int nesting) {

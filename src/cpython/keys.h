@@ -44,6 +44,9 @@ template <class ItemHash>
   return hash == kNoHash ? 1546275796 : hash;
 }
 
+Py_hash_t hash_by_fields(PyObject* key, int nesting);
+// Set by that, for a caller that would have CPython hash the key again.
+inline bool hashed_by_fields = false;
 Py_hash_t other_hash(PyObject* key, int nesting);
 
 [[gnu::always_inline]] inline Py_hash_t plain_hash(PyObject* key, int nesting = 0) {
@@ -71,7 +74,8 @@ inline bool is_real(PyTypeObject* type) {
 }
 
 inline int equals_int(PyObject* object, int64_t key) {
-  if (is_compact_int(object)) return compact_value(object) == key;
+  if (is_compact_int(object)) [[likely]]
+    return compact_value(object) == key;
   if (!PyLong_CheckExact(object))
     return Py_IsNone(object) || PyUnicode_CheckExact(object) ? 0 : kUnknown;
   int64_t value = 0;

@@ -231,6 +231,10 @@ const char* verify_layout() {
 #ifdef Py_REF_DEBUG
   found.total_references = &PyInterpreterState_Get()->object_state.reftotal;
 #endif
+  PyObject* hash = PyDict_GetItemString(PyEval_GetBuiltins(), "hash");
+  bool is_stock = hash && PyCFunction_CheckExact(hash) &&
+                  as<PyCFunctionObject>(hash)->m_ml->ml_name == std::string_view("hash");
+  found.builtin_hash = is_stock ? Py_NewRef(hash) : no_box();
   find_heap();
   find_function_watchers();
   return nullptr;

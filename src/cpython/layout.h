@@ -52,6 +52,7 @@ struct Discoveries {
   int64_t small_int_low = 0;
   int64_t small_int_high = 0;
   PyObject* characters[256] = {};
+  PyObject* builtin_hash = nullptr;
   void* empty_keys = nullptr;        // what every new dict starts with
   void* eval_hook = nullptr;         // the word that is non-null while a PEP 523 hook is set
   void* const* allocator = nullptr;  // the word that a memory profiler replaces

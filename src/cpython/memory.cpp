@@ -115,9 +115,11 @@ bool int_value(PyObject* object, int64_t& value) {
     value = _PyLong_CompactValue(number);
     return true;
   }
-  int overflow = 0;
-  value = PyLong_AsLongLongAndOverflow(object, &overflow);
-  return !overflow;
+  value = low_bits(object);
+  Py_ssize_t digits = _PyLong_DigitCount(number);
+  bool in_word =
+      digits < 3 || (digits == 3 && number->long_value.ob_digit[2] < 1 << (64 - 2 * kDigitBits));
+  return in_word && (value < 0) == _PyLong_IsNegative(number);
 }
 
 int64_t low_bits(PyObject* object) {

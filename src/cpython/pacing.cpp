@@ -98,7 +98,7 @@ constexpr size_t kStackChunk = size_t{16} << 10;
 constexpr int kArenasInSmallPages = 2;
 
 PyObjectArenaAllocator stock;
-Spares<ARENA_SIZE, 16> spare_arenas;
+Spares<ARENA_SIZE, 8> spare_arenas;
 // Calls that cross the end of a chunk of the frame stack would map and unmap one each time.
 Spares<kStackChunk, 8> spare_chunks;
 std::atomic<int> arenas_made;

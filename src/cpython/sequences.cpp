@@ -52,7 +52,7 @@ intptr_t other_order(PyObject* a, PyObject* b, int nesting);
   return (compact_value(a) > compact_value(b)) - (compact_value(a) < compact_value(b));
 }
 
-intptr_t other_order(PyObject* a, PyObject* b, int nesting) {
+[[gnu::noinline]] intptr_t other_order(PyObject* a, PyObject* b, int nesting) {
   PyTypeObject* type = Py_TYPE(a);
   auto compact = [](PyObject* number) { return is_compact_int(number) || PyBool_Check(number); };
   if (type == &PyTuple_Type && Py_IS_TYPE(b, type) && nesting < kMaxNesting) {
@@ -89,8 +89,10 @@ PyObject* slice_of(PyObject* sequence, int64_t start, int64_t stop, int64_t step
   if (PyList_CheckExact(sequence)) {
     auto [first, count] = select(Py_SIZE(sequence), start, stop, step);
     PyObject* list = unfilled_list(count);
-    for (Py_ssize_t i = 0; list && i < count; i++) {
-      PyList_SET_ITEM(list, i, Py_NewRef(PyList_GET_ITEM(sequence, first + i * step)));
+    if (!list) return nullptr;
+    PyObject** from = as<PyListObject>(sequence)->ob_item + first;
+    for (PyObject*& item : std::span(as<PyListObject>(list)->ob_item, count)) {
+      item = Py_NewRef(*std::exchange(from, from + step));
     }
     return list;
   }
@@ -114,8 +116,10 @@ intptr_t assign_slice(PyObject* list, int64_t start, int64_t stop, PyObject* sou
   if (count == Py_SIZE(source)) {
     // No foreign code runs in between, so nobody sees the new items arrive one by one.
     bool deferred = false;
+    PyObject** from = as<PyListObject>(source)->ob_item;
     for (Py_ssize_t i = count; i-- > 0;) {
-      PyObject* old = std::exchange(items[i], Py_NewRef(PyList_GET_ITEM(source, i)));
+      PyObject* old = std::exchange(items[i], Py_NewRef(from[i]));
+      if (_Py_IsImmortal(old)) continue;
       if (!deferred && Py_REFCNT(old) > 1) {
         Py_DECREF(old);
       } else {

@@ -106,6 +106,7 @@ intptr_t set_find_tuple(PyObject* set, uint64_t raw, PyObject** items, intptr_t 
 bool set_insert(PyObject* object, PyObject* key, int64_t hash) {
   auto* set = as<PySetObject>(object);
   bool plain = hash == kNoHash;
+  hashed_by_fields = false;
   if (plain && (hash = plain_hash(key)) == kNoHash) return false;
   int same = 0;
   setentry* entry = walk(entries_of(object), hash, [&](const setentry& other) {
@@ -113,7 +114,8 @@ bool set_insert(PyObject* object, PyObject* key, int64_t hash) {
   });
   if (same) return same == 1;
   // Releases differ in which deleted entry they reuse.
-  if (set->fill != set->used) return plain && or_decline(generic::done(PySet_Add(object, key)));
+  if (set->fill != set->used)
+    return plain && !hashed_by_fields && or_decline(generic::done(PySet_Add(object, key)));
   put(set, entry, key, hash);
   return true;
 }
@@ -166,7 +168,10 @@ PyObject* extreme_of_set(PyObject* set, int64_t direction) {
   PyObject* best = nullptr;
   for (const setentry& entry : entries_of(set)) {
     if (!is_live(entry)) continue;
-    intptr_t order = best ? plain_order(entry.key, best) : direction;
+    bool ints = best && is_compact_int(entry.key) && is_compact_int(best);
+    intptr_t order = !best  ? direction
+                     : ints ? (compact_value(entry.key) < compact_value(best) ? -1 : 1)
+                            : plain_order(entry.key, best);
     if (order == kIncomparable) return nullptr;
     if (order == direction) best = entry.key;
   }

@@ -30,7 +30,8 @@ struct Exit {
   uint16_t doomed = 0;
   uint16_t held = 0;
   uint16_t hits = 0;
-  uint32_t since = 0;  // when the first of those hits was
+  uint16_t rounds = 0;  // of hits that were enough to count
+  uint32_t since = 0;   // when the first of those hits was
   int32_t next = 0;
   int32_t site_index = 0;
   uint32_t first_frame = 0;

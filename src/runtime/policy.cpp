@@ -11,7 +11,7 @@ namespace {
 using ir::Reason;
 using Stage = Gate::Stage;
 
-// Compiling an instruction costs about what a thousand runs of it save.
+// These suit code that gains much. Most gains little, and `reluctance` multiplies them.
 constexpr int kEventsBeforeRecord = 100;
 constexpr int kCallsBeforeRecording = 250;
 constexpr int kTurnsBeforeRecording = 150;
@@ -21,6 +21,7 @@ constexpr int kRecordingBudget = 4000;
 constexpr int kBudgetAfterExit = 2000;
 
 constexpr int kHitsBeforeHot = 12;
+constexpr int kSizeForOneRound = 150;  // instructions
 // An exit that only more general code would avoid must also be frequent, or it is the cheaper of
 // the two.
 constexpr uint32_t kMicrosecondsPerHit = 100;
@@ -28,6 +29,33 @@ constexpr int kMaxTrouble = 3;
 
 uint32_t microseconds() {
   return static_cast<uint32_t>((Clock::now() - engine->started) / std::chrono::microseconds(1));
+}
+
+// A large application has thousands of functions that run a few thousand times, which does not
+// repay compiling them. So the more of the time goes into compiling, the hotter code has to be.
+int reluctance(cpython::Frame* frame) {
+  using namespace std::chrono_literals;
+  constexpr int kMost = 32;
+  constexpr int kShare = 80;  // of the time, at which it doubles
+  if (cpython::is_importing(frame)) return kMost;
+  Clock::duration allowed = 2ms + (Clock::now() - engine->started) / kShare;
+  double ratio = 1.0 * engine->statistics.compiling / allowed;
+  return static_cast<int>(std::clamp<double>(ratio * ratio, 1, kMost));
+}
+
+bool is_warm(PyCodeObject* code, cpython::Frame* frame) {
+  int count = Engine::count_cold(code);
+  return count % kEventsBeforeRecord == 0 && count >= kEventsBeforeRecord * reluctance(frame);
+}
+
+bool is_hot(const Code& code, Gate& gate, cpython::Frame* frame) {
+  int progress = gate.is_loop ? std::min(code.loop_turns, gate.count * 4) : gate.count;
+  if (progress < (gate.is_loop ? kTurnsBeforeRecording : kCallsBeforeRecording) * gate.wait)
+    return false;
+  if (gate.wait >= reluctance(frame ? frame : cpython::current_frame(PyThreadState_GetUnchecked())))
+    return true;
+  gate.wait *= 2;
+  return false;
 }
 
 void start_recording(Code& code, cpython::Frame* frame, int budget) {
@@ -75,8 +103,7 @@ Code* warm_up(cpython::Frame* frame, bool is_entered) {
       is_entered && engine->is_recording_anything() ? cpython::calling_frame(frame) : nullptr;
   Code* calling = caller ? Engine::find(cpython::code_of(caller)) : nullptr;
   bool traced = calling && calling->is_recording();
-  if (!code &&
-      (traced || engine->settings.eager || Engine::count_cold(object) > kEventsBeforeRecord)) {
+  if (!code && (traced || engine->settings.eager || is_warm(object, frame))) {
     code = engine->adopt(object, cpython::globals_of(frame));
   }
   if (code && traced && !code->is_recording() && code->traced < kArrivalsRecorded / 8) {
@@ -99,9 +126,7 @@ Version* arrive(Code& code, int index, cpython::Frame* frame) {
   }
   switch (gate.stage) {
     case Stage::Counting:
-      if (eager ||
-          (gate.is_loop ? std::min(code.loop_turns, gate.count * 4) >= kTurnsBeforeRecording
-                        : gate.count >= kCallsBeforeRecording)) {
+      if (eager || is_hot(code, gate, frame)) {
         gate.stage = Stage::Recording;
         gate.count = 0;
         if (frame) start_recording(code, frame, kRecordingBudget + 2 * int(code.sites.size()));
@@ -145,19 +170,28 @@ void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, b
   if (reason == Reason::Unseen) {
     if (site.has(jit::kJumped | jit::kFellThrough)) site.facts |= jit::kJumped | jit::kFellThrough;
     for (const ir::FrameState& one : frames) {
-      if (exit.hits > 3 && exit.hits < threshold) break;
+      if (exit.hits > 3 || exit.rounds) break;
       engine->record(static_cast<Code&>(*static_cast<jit::Unit*>(one.unit)), kBudgetAfterExit);
     }
   }
   // The site is about to run again, and can be observed then.
-  if (exit.rewinds && exit.hits <= 3) engine->record(*code, kBudgetAfterExit);
+  if (exit.rewinds && exit.hits <= 3 && !exit.rounds) engine->record(*code, kBudgetAfterExit);
   if (exit.hits < threshold) return;
   exit.hits = 0;
+  // A larger version costs more to compile again.
+  int size = version.compiled.assumptions.instructions;
+  if (!engine->settings.eager &&
+      ++exit.rounds < std::min(reluctance(frame), 8) * (1 + size / kSizeForOneRound))
+    return;
   bool learned = site.changed > version.born;
   bool frequent = engine->settings.eager || reason == Reason::Unseen || reason == Reason::Stale ||
                   microseconds() - exit.since < threshold * kMicrosecondsPerHit;
   if (!learned && !(frequent && generalize(version, reason, *code, site))) return;
   if (!learned) site.changed = ++engine->clock;
+  // The path that was never seen is about to run once more.
+  for (const ir::FrameState& one : reason == Reason::Unseen ? frames : frames.first(0)) {
+    engine->record(static_cast<Code&>(*static_cast<jit::Unit*>(one.unit)), kBudgetAfterExit);
+  }
   if (engine->settings.log) {
     dprintf(STDERR_FILENO, "ktjit: hot exit (%s) in %s at line %d, instruction %d, trouble %d\n",
             std::string(ir::kReasonNames[static_cast<int>(reason)]).c_str(),

@@ -46,6 +46,7 @@ struct Gate {
   Stage stage = Stage::Counting;
   bool is_loop = false;
   int count = 0;
+  int wait = 1;  // multiplies the count at which it is hot
   Version* version = nullptr;
 };
 

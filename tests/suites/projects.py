@@ -109,7 +109,9 @@ def unit(project: Project) -> Unit:
     arguments += ["-m", "not slow and not tooslow", *project.arguments.split()]
     env = {
         "CI": "true",  # Hypothesis then has fixed seeds and no deadlines.
-        "PATH": f"{site / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "PATH": os.pathsep.join(
+            [str(site / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]
+        ),
         "PYTEST_ADDOPTS": "",
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }

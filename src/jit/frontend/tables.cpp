@@ -13,30 +13,37 @@ constexpr size_t kMaxKeyItems = 8;
 // A name that compiled code stores as a global may be read through `globals()`.
 constexpr ir::Heap kValues = heap::kDictValues | heap::kGlobals;
 
+// What the hash of an instance may depend on.
+constexpr ir::Heap kHashed = heap::kWorld | heap::kFields;
+
 template <auto Function>
-ir::Helper probing(std::string_view name, int8_t array_from = -1) {
-  return helper<Function>(
-      {.name = name, .traits = ir::kValue, .heap = heap::kTableShape, .array_from = array_from});
+ir::Helper probing(std::string_view name, ir::Heap heap = 0, int8_t array_from = -1) {
+  return helper<Function>({.name = name,
+                           .traits = ir::kValue,
+                           .heap = heap::kTableShape | heap,
+                           .array_from = array_from});
 }
 
 // For a dict and for a set.
-const ir::Helper kFind[] = {probing<cpython::dict_find>("dict_find"),
-                            probing<cpython::set_find>("set_find")};
+const ir::Helper kFind[] = {probing<cpython::dict_find>("dict_find", kHashed),
+                            probing<cpython::set_find>("set_find", kHashed)};
+const ir::Helper kFindText[] = {probing<cpython::dict_find>("dict_find"),
+                                probing<cpython::set_find>("set_find")};
 const ir::Helper kFindInt[] = {probing<cpython::dict_find_int>("dict_find_int"),
                                probing<cpython::set_find_int>("set_find_int")};
 const ir::Helper kFindHash[] = {probing<cpython::dict_find_hash>("dict_find_hash"),
                                 probing<cpython::set_find_hash>("set_find_hash")};
-const ir::Helper kFindTuple[] = {probing<cpython::dict_find_tuple>("dict_find_tuple", 2),
-                                 probing<cpython::set_find_tuple>("set_find_tuple", 2)};
+const ir::Helper kFindTuple[] = {probing<cpython::dict_find_tuple>("dict_find_tuple", kHashed, 2),
+                                 probing<cpython::set_find_tuple>("set_find_tuple", kHashed, 2)};
 const ir::Helper kDictInsert = helper<cpython::dict_insert>(
     {.name = "dict_insert", .traits = ir::kWrites, .heap = heap::kTableShape | heap::kDictValues});
 const ir::Helper kSetInsert = helper<cpython::set_insert>(
     {.name = "set_insert", .traits = ir::kWrites, .heap = heap::kTableShape});
 const ir::Helper kTrack = helper<cpython::track>({.name = "track"});
 const ir::Helper kHash =
-    helper<cpython::hash_of>({.name = "hash_of", .traits = ir::kValue, .heap = heap::kWorld});
+    helper<cpython::hash_of>({.name = "hash_of", .traits = ir::kValue, .heap = kHashed});
 const ir::Helper kHashItems = helper<cpython::hash_of_items>(
-    {.name = "hash_of_items", .traits = ir::kValue, .heap = heap::kWorld, .array_from = 1});
+    {.name = "hash_of_items", .traits = ir::kValue, .heap = kHashed, .array_from = 1});
 const ir::Helper kDefault =
     helper<cpython::default_value>({.name = "default_value", .traits = ir::kOwned});
 const ir::Helper kRecall = helper<cpython::recall>(
@@ -64,8 +71,9 @@ Instr* call_with_items(Builder& b, const ir::Helper& helper, std::vector<Instr*>
 
 // For a key whose class hashes it in Python. Two keys with one hash are taken to be equal.
 std::optional<Probe> probe_by_methods(Builder& b, Value* table, Value* key) {
-  Instr* hash = hash_of(b, key);
+  Instr* hash = evaluate_special(b, KTJIT_NAME("__hash__"), {key}, &PyLong_Type);
   if (!hash) return std::nullopt;
+  b.guard(Cond::Ne, hash, b.integer(cpython::kNoHash));
   Instr* entry = b.call(kFindHash[is_set(table->type)], {b.box(table), hash});
   b.guard(Cond::Ne, entry, b.integer(cpython::kDeclined));
   Path original = b.digress({&key, 1});
@@ -145,15 +153,20 @@ Instr* hash_of(Builder& b, Value* key) {
 
 std::optional<Probe> probe(Builder& b, Value* table, Value* key, int operand) {
   if (b.site().trouble > 1) return std::nullopt;
-  if (b.site().has(jit::kOddKey)) {
-    return !b.site().trouble && b.type_of(key, operand) ? probe_by_methods(b, table, key)
-                                                        : std::nullopt;
+  PyTypeObject* expected = b.expected_type(key, operand);
+  PyObject* method =
+      expected ? cpython::lookup_in_class(expected, KTJIT_NAME("__hash__")) : nullptr;
+  if (method && PyFunction_Check(method) && !b.site().trouble && b.type_of(key, operand)) {
+    if (std::optional<Probe> found = probe_by_methods(b, table, key)) return found;
   }
+  if (b.site().has(jit::kOddKey)) return std::nullopt;
   bool set = is_set(table->type);
   Instr* object = b.box(table);
-  Instr* entry = is_bare_int(key)      ? b.call(kFindInt[set], {object, key->raw})
-                 : is_loose_tuple(key) ? call_with_items(b, kFindTuple[set], {object}, key->fields)
-                                       : b.call(kFind[set], {object, b.box(key)});
+  Instr* entry =
+      is_bare_int(key) ? b.call(kFindInt[set], {object, key->raw})
+      : is_loose_tuple(key)
+          ? call_with_items(b, kFindTuple[set], {object}, key->fields)
+          : b.call((key->type == &PyUnicode_Type ? kFindText : kFind)[set], {object, b.box(key)});
   b.guard(Cond::Ne, entry, b.integer(cpython::kDeclined));
   return Probe{entry, b.integer(cpython::kNoHash)};
 }
@@ -216,7 +229,7 @@ bool add_to_set(Builder& b, Value* set, Value* key) {
     return true;
   }
   std::optional<Probe> found = probe(b, set, key, 1);
-  if (!found) return false;
+  if (!found || found->hash->is_const(cpython::kNoHash)) return false;
   Instr* object = b.box(key);
   Path original = b.digress({});
   b.either(

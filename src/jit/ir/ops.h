@@ -176,6 +176,7 @@ constexpr Heap kIterators = 1 << 8;
 constexpr Heap kFieldOrder = 1 << 9;
 constexpr Heap kIterated = 1 << 10;  // the sequence that an iterator holds
 constexpr Heap field(int offset) { return Heap{1} << (11 + (offset / 8) % 29); }
+constexpr Heap kFields = ((Heap{1} << 29) - 1) << 11;
 constexpr Heap global(int64_t index) { return Heap{1} << (40 + index % 24); }
 constexpr Heap kGlobals = kAll << 40;
 }  // namespace heap

@@ -228,7 +228,12 @@ void Emitter::emit_instr(Instr* instr) {
 }
 
 std::optional<MachineCode> emit(ir::Graph& graph, const Target& target, jit::ExitTable& exits) {
-  return Emitter(graph, target, exits).run();
+  // The tables grow in vectors that are used again, and last in copies of their exact size.
+  static auto& growing = *new jit::ExitTable;
+  growing.exits.clear(), growing.frames.clear(), growing.entries.clear(), growing.constants.clear();
+  std::optional<MachineCode> code = Emitter(graph, target, growing).run();
+  if (code) exits = growing;
+  return code;
 }
 
 }  // namespace ktjit::x64
