@@ -23,6 +23,7 @@ Kinds with a fixed meaning:
 
     setup          module-level definitions, all of which are written
     stmt compound  statements without and with blocks
+    K_step         statements of one line, for the bodies of definitions
     lit_K          initial values, free of variables. A kind that has these has variables.
     new_K          values that may be stored in such a variable. They keep its size bounded.
     odd_K          values of other types, which such a variable takes in mid-run
@@ -109,7 +110,8 @@ def _read(path: Path) -> list[Family]:
         else:
             weight = WEIGHT.match(line)
             text = line[weight.end() :] if weight else line
-            template = parse_template(text if kind in STATEMENT_KINDS else _as_operand(text))
+            is_statement = kind in STATEMENT_KINDS or kind.endswith("_step")
+            template = parse_template(text if is_statement else _as_operand(text))
             rows = families[-1].rows.setdefault(kind, [])
             rows += [template] * (int(weight[1]) if weight else 1)
     return families

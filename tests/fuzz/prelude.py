@@ -13,6 +13,7 @@ import contextlib
 import dataclasses
 import enum
 import functools
+import gc
 import heapq
 import itertools
 import math
