@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import operator
 import sys
 from itertools import product
 
@@ -9,9 +10,11 @@ from test_harness import (
     HOT,
     Mortal,
     assert_compiled,
+    assert_inlines,
     checked,
     compared,
     define,
+    disturb,
     entries,
     equal,
     exercise,
@@ -180,10 +183,7 @@ INLINED = {
     "1 if Box(a) else 0": "Box.__bool__",
     "-Box(a)": "Box.__neg__",
     "Box(1)(a, y=a)": "Box.__call__",
-    # In 3.13 one instruction finds and calls `__enter__`, and it has only a generic form.
-    "with Box(a) as x: return 1 / x": "Box.__enter__"
-    if sys.version_info >= (3, 14)
-    else "Box.__init__",
+    "with Box(a) as x: return 1 / x": "Box.__enter__",
     "type(Careless(a))": "Careless.__init__",
     "(lambda x, y=a: x + y + a)(1)": "f.<locals>.<lambda>",
 }
@@ -340,3 +340,92 @@ def test_an_entry_that_c_code_replaces_is_called():
     )
     warm(caller, 10, id)
     return caller(HOT, lambda i: i == HOT // 2 and replace(callee, entry))
+
+
+@compared(
+    rows=dict.fromkeys(
+        [
+            "Box.__enter__ = lambda self: 1 // 0",
+            "Box.__enter__ = staticmethod(lambda: 4)",
+            "Box.__enter__.__code__ = (lambda self: sys._getframe(1).f_lineno).__code__",
+            "Box.__exit__ = lambda self, *details: [][0]",
+            "del Box.__enter__",
+            "del Box.__exit__",
+        ]
+    )
+)
+def test_a_context_manager_changes(change, _):
+    function = warm(define("with a as x:\n    return 8 / x", globals()), Box(2))
+    assert_inlines(function, "Box.__enter__")
+    return disturb(function, [Box(2)], change, globals())
+
+
+def composed(first, second):
+    def both(x):
+        return second(first(x))
+
+    return both
+
+
+def increment(x):
+    return x + 1
+
+
+chained = composed(increment, lambda x: x * 3)
+
+
+@compared(
+    rows=dict.fromkeys(
+        [
+            "chained.__closure__[0].cell_contents = abs",
+            "chained.__closure__[1].cell_contents = increment",
+            "chained.__closure__[1].cell_contents = None",
+            "del chained.__closure__[0].cell_contents",
+            "increment.__code__ = (lambda x: x - 1).__code__",
+            # The new function is likely to get the address of the old one.
+            "c = chained.__closure__[1]; del c.cell_contents; c.cell_contents = lambda x: 0",
+        ]
+    )
+)
+def test_a_cell_that_holds_a_function_changes(change, _):
+    function = warm(define("chained(a)", globals()), -5)
+    assert_inlines(function, "increment", "<lambda>")
+    return disturb(function, [-5], change, globals())
+
+
+def forgetful(log, first=None, *rest, last=None):
+    for _ in range(2):
+        first = rest = last = None  # noqa: F841
+    log.append("running")
+
+
+@compared(
+    rows=dict.fromkeys(
+        [
+            "forgetful(*(log, Mortal(log, 'first')))",
+            "forgetful(*[log, Mortal(log, 'first'), Mortal(log, 'rest')])",
+            "forgetful(log, *[Mortal(log, 'first')])",
+            "forgetful(*(log, Mortal(log, 'first')), **{})",
+            "held = log, Mortal(log, 'first'); forgetful(*held); log.append(held[1].name)",
+            "forgetful(*(log, Mortal(log, 'first')), 1, **{'log': 2})",
+        ]
+    )
+)
+def test_spread_arguments_from_the_interpreter_die_on_time(call, _):
+    warm(forgetful, [], 1)
+    log = []
+    caller = never(define(f"{call}\nlog.append('returned')", globals(), "log"))
+    result = outcome(caller, log)
+    assert_compiled(forgetful)
+    return result, log
+
+
+@compared
+def test_a_function_is_called_while_its_own_arguments_are_gathered():
+    def first(item):
+        for _ in range(2):
+            pass
+        return item
+
+    bound = functools.partial(warm(first, 1), [1, 2])
+    return never(lambda: first(*map(operator.call, [bound])))(), bound.args

@@ -150,6 +150,19 @@ def assert_compiled(function):
     assert not ktjit.is_enabled() or entries(function), f"{function.__name__} is not compiled"
 
 
+def assert_quiet(function, *callees):
+    """Its compiled code never hands over to CPython's general machinery."""
+    assert_inlines(function, *callees)
+    for version in ktjit.versions(function):
+        assert not version["escapes"], version
+
+
+def assert_inlines(function, *callees):
+    assert_compiled(function)
+    inlined = {name for version in ktjit.versions(function) for name in version["callees"]}
+    assert not ktjit.is_enabled() or inlined >= set(callees), f"only {inlined} are inlined"
+
+
 def equal(actual, expected):
     """An assertion that shows its operands, which pytest does not arrange in a server."""
     assert actual == expected, f"{actual!r} != {expected!r}"
@@ -228,6 +241,23 @@ def exercise(function, cases):
     ]
 
 
+@never
+def exercise_quiet(source, namespace, cases):
+    """`exercise` for a row whose first case takes a short path."""
+    function = warm(define(source, namespace), *cases[0])
+    assert_quiet(function)
+    return exercise(function, cases)
+
+
+@never
+def disturb(function, args, change, namespace):
+    """What a call gives before a change, after it, and once the function is compiled again."""
+    results = [outcome(function, *fresh(args))]
+    exec(change, namespace)
+    results += [outcome(function, *fresh(args)) for _ in range(ROUNDS)]
+    return [*results, outcome(warm(function, *args), *fresh(args))]
+
+
 class Mortal:
     """Appends its name to a log when it dies."""
 
@@ -251,6 +281,15 @@ def crashing():
 
 def differing():
     return warm(lambda: ktjit.is_enabled())()
+
+
+def escaping():
+    assert_quiet(warm(lambda: repr(sys)))
+
+
+def test_a_call_of_unknown_code_is_not_quiet():
+    with pytest.raises(pytest.fail.Exception, match="'escapes': True"):
+        ask(__name__, "escaping", None, "1")
 
 
 def test_a_run_that_compiles_nothing_fails():
