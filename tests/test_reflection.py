@@ -65,6 +65,10 @@ class Slim:
     extra: int
 
 
+class Bare:
+    __slots__ = ("extra",)
+
+
 class Row:
     def __len__(self):
         return 2
@@ -194,3 +198,12 @@ def test_a_class_changes(change, source):
 def test_one_of_many_classes_changes(change, _):
     source = "[(x.n, x.shared, x.kind(), isinstance(x, int), isinstance(x, Posing)) for x in CROWD]"
     return disturb(warm(define(source, globals()), 0), [0], change, globals())
+
+
+@compared(rows=dict.fromkeys(["getattr(a, 'extra', 1)", "hasattr(a, 'extra') and a.extra"]))
+def test_an_unset_field_is_looked_up_across_a_loop(lookup, _):
+    source = f"for i in range(5):\n    table = {{}}\n    table[{lookup}] = [i]\nreturn table"
+    return [
+        exercise(define(source, globals()), [(first,), (Bare(),), (ITEMS[0],)])
+        for first in (Bare(), Item(1))
+    ]

@@ -412,3 +412,13 @@ def test_the_methods_of_a_key_change(change, _):
     assert_inlines(function, "Code.__hash__", "Code.__eq__")
     exec(change, globals())
     return [(outcome(function, 0), len(CALLS)) for _ in range(HOT)][::99]
+
+
+@compared(rows={"dict": dict.fromkeys, "set": set})
+def test_the_hash_of_a_stored_key_changes(_, kind):
+    key = Code(1)
+    table = kind([key])
+    function = warm(define("key in table", {"table": table, "key": key}), 0)
+    assert_inlines(function, "Code.__hash__")
+    # Some of these lead to the key's place, where a dict knows it by its identity.
+    return [outcome(function, 0) for key.number in range(20)]
