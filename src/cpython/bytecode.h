@@ -55,7 +55,7 @@ enum class Opcode : uint8_t {
   BuildTuple,
   BuildList,
   BuildSlice,
-  BuildMap,
+  BuildMap,  // with `second`, of the values and then a tuple of the keys
   BuildString,
   ListAppend,
   ListExtend,

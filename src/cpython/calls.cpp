@@ -133,7 +133,10 @@ bool may_spread_into(Frame* frame, PyObject* function) {
   auto* items = const_cast<PyObject**>(args);
   auto* tuple = reinterpret_cast<PyObject*>(reinterpret_cast<char*>(items) -
                                             offsetof(PyTupleObject, ob_item));
-  if (Py_REFCNT(tuple) != 1 || release::is_borrowed(operands[2])) return false;
+  if (release::peek(operands[2]) != tuple || !PyTuple_CheckExact(tuple) || Py_REFCNT(tuple) != 1 ||
+      release::is_borrowed(operands[2])) {
+    return false;
+  }
   std::fill_n(items, count, Py_None);
   return true;
 }

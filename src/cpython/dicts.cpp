@@ -101,10 +101,7 @@ PyDictKeysObject* new_keys(int log2_size, bool unicode) {
   keys->dk_version = 0;
   keys->dk_usable--;
   dict->ma_used++;
-  if (release::kUntracksDicts &&
-      (_PyObject_GC_MAY_BE_TRACKED(key) || _PyObject_GC_MAY_BE_TRACKED(value))) {
-    track(as_object(dict));
-  }
+  if (release::kUntracksDicts) track_for(as_object(dict), key), track_for(as_object(dict), value);
 }
 
 // An iterator of items keeps the last pair alive, which shows in when the pair's objects die.
@@ -182,6 +179,10 @@ void free_keys(PyObject* dict) {
   if (keys == empty_keys()) return;
   if (found.total_references) --*found.total_references;
   free_items(keys);
+}
+
+void track_for(PyObject* dict, PyObject* item) {
+  if (_PyObject_GC_MAY_BE_TRACKED(item)) track(dict);
 }
 
 void track(PyObject* object) {

@@ -138,6 +138,10 @@ void suspend_delegating(PyThreadState* thread, int count) {
   thread->py_recursion_remaining += count;
 }
 
+void stop_iteration(PyObject* value) {
+  Py_IsNone(value) ? PyErr_SetNone(PyExc_StopIteration) : void(_PyGen_SetStopIterationValue(value));
+}
+
 PyObject* generator_of(Frame* frame) {
   return reinterpret_cast<PyObject*>(reinterpret_cast<char*>(frame) -
                                      offsetof(PyGenObject, gi_iframe));

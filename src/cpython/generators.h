@@ -31,6 +31,8 @@ PyObject* enter_delegating(PyThreadState* thread, PyObject* generator,
                            bool (*may_pass)(PyCodeObject*), int& count);
 // Suspends so many of them again.
 void suspend_delegating(PyThreadState* thread, int count);
+// Sets the error with which `next` reports that a generator has returned this.
+void stop_iteration(PyObject* value);
 PyObject* generator_of(Frame* frame);
 // What a generator's state may be. Those below kRunning can be resumed.
 extern const int kNotStarted, kSuspended, kDelegating, kRunning, kFinished;

@@ -45,15 +45,16 @@ void find_blocks() {
 }
 
 void find_allocator() {
-  PyMemAllocatorEx allocator;
-  PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &allocator);
+  static PyMemAllocatorEx usual;
+  PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &usual);
+  PyMemAllocatorEx marked = usual;
+  marked.malloc = [](void* context, size_t size) { return usual.malloc(context, size); };
+  PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &marked);
   auto* words = reinterpret_cast<void**>(&_PyRuntime);
-  auto* end = words + 2 * offsetof(_PyRuntimeState, allocators) / sizeof(void*) + 64;
-  auto* function = reinterpret_cast<void*>(allocator.malloc);
-  // The domain of objects comes last.
-  for (void** word = words; word < end; word++) {
-    if (*word == function) found.allocator = word;
-  }
+  auto* end = words + 2 * offsetof(_PyRuntimeState, allocators.debug) / sizeof(void*);
+  auto* word = std::find(words, end, reinterpret_cast<void*>(marked.malloc));
+  PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &usual);
+  if (word != end) found.allocator = word;
   if (found.allocator) return is_memory_traced() ? void() : find_blocks();
   found.allocator = &found.usual_allocator;
 }

@@ -28,6 +28,12 @@ const Layout layout = {
     .values = {offsetof(PyDictValues, capacity), offsetof(PyDictValues, size),
                offsetof(PyDictValues, valid), offsetof(PyDictValues, values),
                static_cast<int>(MANAGED_DICT_OFFSET), offsetof(PyDictKeysObject, dk_nentries)},
+    .view = {offsetof(PyMemoryViewObject, flags), _Py_MEMORYVIEW_RELEASED | _Py_MEMORYVIEW_PIL,
+             offsetof(PyMemoryViewObject, mbuf), offsetof(_PyManagedBufferObject, flags),
+             _Py_MANAGED_BUFFER_RELEASED, offsetof(PyMemoryViewObject, view.buf),
+             offsetof(PyMemoryViewObject, view.readonly), offsetof(PyMemoryViewObject, view.ndim),
+             offsetof(PyMemoryViewObject, view.format), offsetof(PyMemoryViewObject, view.shape),
+             offsetof(PyMemoryViewObject, view.strides)},
     .string = {offsetof(PyASCIIObject, length), offsetof(PyASCIIObject, state),
                sizeof(PyASCIIObject), 0x60},
     .type = offsetof(PyObject, ob_type),
@@ -258,6 +264,19 @@ bool is_deque_type(PyTypeObject* type) {
 
 bool is_default_dict_type(PyTypeObject* type) {
   return is_library_type(type, "collections.defaultdict", "_collections");
+}
+
+bool iterates_numbers(PyTypeObject* type) {
+  return is_library_type(type, "array.arrayiterator", "array") ||
+         (!PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) &&
+          type->tp_name == std::string_view("memory_iterator"));
+}
+
+const Py_buffer* flat_buffer(PyObject* object) {
+  auto* view = as<PyMemoryViewObject>(object);
+  bool is_open =
+      !(view->flags & layout.view.unusable) && !(view->mbuf->flags & layout.view.manager_released);
+  return is_open && view->view.ndim == 1 ? &view->view : nullptr;
 }
 
 char array_type_code(PyObject* array) { return *as<ArrayObject>(array)->descriptor; }

@@ -28,6 +28,10 @@ struct Layout {
     int capacity, size, valid, items, dict, key_count;
   } values;
   struct {
+    int flags, unusable, manager, manager_flags, manager_released;  // the second and last are masks
+    int data, is_read_only, dimensions, format, shape, strides;
+  } view;
+  struct {
     int length, state, ascii_data, ascii_mask;
   } string;
   int type, size, float_value, int_tag, int_digits, list_items, list_allocated, tuple_items;
@@ -84,6 +88,10 @@ bool is_library_type(PyTypeObject* type, std::string_view name, std::string_view
 bool is_array_type(PyTypeObject* type);
 bool is_deque_type(PyTypeObject* type);
 bool is_default_dict_type(PyTypeObject* type);
+// Of an array or a view. Such an iterator holds its buffer as that of a list holds the list.
+bool iterates_numbers(PyTypeObject* type);
+// Of a view that is open and has one dimension, or else null.
+const Py_buffer* flat_buffer(PyObject* view);
 char array_type_code(PyObject* array);
 
 }  // namespace ktjit::cpython

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "cpython/layout.h"
 #include "cpython/memory.h"
@@ -23,7 +24,7 @@ constexpr uint32_t kRefill = 16;
 constexpr int64_t kDigitLimit = int64_t{1} << kDigitBits;
 
 template <class Make>
-PyObject* from_pool(BoxPool& pool, Make&& make) {
+[[gnu::noinline]] PyObject* from_pool(BoxPool& pool, Make&& make) {
   if (!pool.count) {
     // Filled from the back, so that boxes are handed out in the order of their addresses.
     for (uint32_t i = kRefill; i-- > 0;) pool.boxes[i] = must_allocate(make);
@@ -94,9 +95,19 @@ PyObject* box_int(int64_t value) {
   return fill_int(from_pool(int_pool, [] { return new_int(1); }), value);
 }
 
-PyObject* box_unsigned(uint64_t value) {
-  return must_allocate([=] { return PyLong_FromUnsignedLongLong(value); });
+PyObject* box_wide(__int128 value) {
+  if (value == static_cast<int64_t>(value)) return box_int(static_cast<int64_t>(value));
+  __uint128_t rest = value < 0 ? -static_cast<__uint128_t>(value) : value;
+  int digits = 3 + (rest >> 3 * kDigitBits != 0) + (rest >> 4 * kDigitBits != 0);
+  PyObject* box = must_allocate([=] { return new_int(digits); });
+  _PyLongValue& number = as<PyLongObject>(box)->long_value;
+  for (digit& one : std::span(number.ob_digit + 0, digits))
+    one = std::exchange(rest, rest >> kDigitBits) & PyLong_MASK;
+  number.lv_tag = TAG_FROM_SIGN_AND_SIZE(value < 0 ? -1 : 1, digits);
+  return box;
 }
+
+PyObject* box_unsigned(uint64_t value) { return box_wide(value); }
 
 PyObject* replace_int(PyObject** slot, int64_t value) {
   PyObject* old = *slot;

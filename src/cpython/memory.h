@@ -40,6 +40,7 @@ bool is_memory_traced();
 
 PyObject* box_float(double value);
 PyObject* box_int(int64_t value);
+PyObject* box_wide(__int128 value);
 PyObject* box_unsigned(uint64_t value);
 // Replaces the int in `*slot`, in place if the slot is its only owner. Gives the new int, borrowed.
 PyObject* replace_int(PyObject** slot, int64_t value);

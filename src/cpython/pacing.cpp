@@ -2,6 +2,7 @@
 //
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
@@ -27,7 +28,7 @@ class Pace {
     }
     review(collector);
     waited_ += young.count;
-    if (waited_ >= wait_) {
+    if (waited_ >= wait_ || large_bytes() > most_large_bytes_) {
       expects_full_ = old.count > old.threshold;
       return false;
     }
@@ -42,7 +43,19 @@ class Pace {
   static constexpr int kUsualRatio = 10;
   static constexpr int64_t kFruitless = 64;  // allocations for each object of garbage
   static constexpr int64_t kLeastBound = 100'000;
+  static constexpr int64_t kSpareBytes = 4 << 20;
   static constexpr int64_t kBytesPerAllocation = 256;
+
+  static int64_t small_bytes() {
+    return heap.blocks ? static_cast<int64_t>(heap.blocks->mgmt.narenas_highwater) * ARENA_SIZE : 0;
+  }
+
+  // Garbage may own buffers, whose size no count of objects tells.
+  static int64_t large_bytes() {
+    rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_maxrss * 1024 - small_bytes();
+  }
 
   void review(const Collector& collector) {
     int64_t collections = 0;
@@ -56,16 +69,17 @@ class Pace {
     bool asked_for = full - full_ > expects_full_;
     int64_t allocations = std::max(waited_, (collections - collections_) * kUsualThreshold);
     bool fruitless = !asked_for && (garbage - garbage_) * kFruitless < allocations;
-    int64_t arenas = heap.blocks ? int64_t(heap.blocks->mgmt.narenas_currently_allocated) : 0;
-    int64_t bound = kLeastBound + arenas * ARENA_SIZE / kBytesPerAllocation;
+    int64_t bound = kLeastBound + small_bytes() / kBytesPerAllocation;
     wait_ = fruitless ? std::min(std::max(wait_, 2 * waited_), bound) : 0;
     collections_ = collections, garbage_ = garbage, full_ = full;
     waited_ = 0;
+    most_large_bytes_ = fruitless ? large_bytes() * 9 / 8 + kSpareBytes : 0;
     expects_full_ = false;
   }
 
   int64_t wait_ = 0;  // in allocations
   int64_t waited_ = 0;
+  int64_t most_large_bytes_ = 0;
   int64_t collections_ = 0;
   int64_t full_ = 0;
   int64_t garbage_ = 0;
@@ -93,9 +107,8 @@ class Spares {
   std::array<std::atomic<void*>, Count> slots_{};
 };
 
-constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kStackChunk = size_t{16} << 10;
-constexpr int kArenasInSmallPages = 2;
+constexpr int kArenasOnDemand = 2;
 
 PyObjectArenaAllocator stock;
 Spares<ARENA_SIZE, 8> spare_arenas;
@@ -110,16 +123,12 @@ void free_arena(void* /*context*/, void* block, size_t size) {
 void* allocate_arena(void* context, size_t size) {
   if (void* spare = spare_arenas.take(size)) return spare;
   if (void* spare = spare_chunks.take(size)) return spare;
-  bool huge = size == ARENA_SIZE && arenas_made++ >= kArenasInSmallPages;
-  auto* mapped = static_cast<char*>(huge ? stock.alloc(context, 2 * kHugePage) : nullptr);
-  if (!mapped) return stock.alloc(context, size);
-  size_t skipped = -reinterpret_cast<uintptr_t>(mapped) % kHugePage;
-  char* page = mapped + skipped;
-  if (skipped) munmap(mapped, skipped);
-  munmap(page + kHugePage, kHugePage - skipped);
-  madvise(page, kHugePage, MADV_HUGEPAGE);
-  if (size < kHugePage) free_arena(context, page + size, size);
-  return page;
+  if (size != ARENA_SIZE || arenas_made++ < kArenasOnDemand) return stock.alloc(context, size);
+  // A heap that keeps growing will use all of it, and one call costs less than a fault for each
+  // page.
+  void* arena = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  return arena == MAP_FAILED ? nullptr : arena;
 }
 
 void* object_file_of(void* function) {

@@ -8,7 +8,8 @@ namespace ktjit::cpython {
 // Calls off a scheduled cycle collection, if recent ones have found next to nothing.
 void pace_collections(PyThreadState* thread);
 
-// Gives the small-block allocator its arenas in huge pages, and keeps a few that it frees.
+// Gives the small-block allocator its arenas with their pages in place, and keeps a few that it
+// frees.
 void supply_arenas();
 
 }  // namespace ktjit::cpython

@@ -124,6 +124,9 @@ PyObject* build_zip(Fields fields) {
 
 // CPython's multiplication checks for signals, whose handlers may not run here.
 PyObject* multiply(PyObject* left, PyObject* right) {
+  int64_t x = 0;
+  int64_t y = 0;
+  if (int_value(left, x) && int_value(right, y)) return box_wide(__int128{x} * y);
   constexpr size_t kWords = 20;
   using Number = std::array<uint64_t, kWords>;
   auto words_of = [](PyObject* object) {

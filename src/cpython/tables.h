@@ -50,6 +50,7 @@ PyObject* extreme_of_set(PyObject* set, int64_t direction);
 
 // Lets the collector see a dict or a reused tuple that is about to hold a container.
 void track(PyObject* object);
+void track_for(PyObject* dict, PyObject* item);  // if the item is one
 
 // These give kNoHash for what a probe would decline.
 int64_t hash_of(PyObject* key);

@@ -25,6 +25,10 @@ bool overflows(Operator op, int64_t a, int64_t b) {
   }
 }
 
+bool is_named(PyObject* callable, std::string_view name) {
+  return PyCFunction_Check(callable) && as<PyCFunctionObject>(callable)->m_ml->ml_name == name;
+}
+
 class Observation {
  public:
   Observation(Environment& environment, Unit& unit, int index, Frame* frame)
@@ -86,6 +90,10 @@ class Observation {
       note(kNonAscii, !PyUnicode_IS_COMPACT_ASCII(object));
     } else if (is_array_type(Py_TYPE(object))) {
       note_detail(array_type_code(object));
+    } else if (PyMemoryView_Check(object)) {
+      const Py_buffer* buffer = flat_buffer(object);
+      note_detail(buffer && buffer->format[0] && !buffer->format[1] ? buffer->format[0] : '?');
+      note(kStrided, buffer && buffer->strides[0] != buffer->itemsize);
     }
   }
 
@@ -200,7 +208,8 @@ class Observation {
   void call() {
     PyObject* callable = operand(0);
     PyObject* self = operand(1);
-    note_target(callable);
+    bool steps = at_.arg == 1 && is_named(callable, "next") && PyGen_CheckExact(operand(2));
+    note_target(steps ? operand(2) : callable);
     note(self == absent() ? kWithoutSelf : kWithSelf);
     if (PyFunction_Check(callable) || PyMethod_Check(callable)) return;
     if (PyCFunction_Check(callable) && PyCFunction_GET_SELF(callable)) {
@@ -211,9 +220,7 @@ class Observation {
     note_value(0, self);
     for (int i = 0; i < std::min(at_.arg, 3); i++) note_value(i + 1, operand(i + 2));
     if (at_.arg) look_into(self, operand(2));
-    bool hashes = is_memoizer(Py_TYPE(callable)) ||
-                  (at_.arg == 1 && PyCFunction_Check(callable) &&
-                   as<PyCFunctionObject>(callable)->m_ml->ml_name == std::string_view("hash"));
+    bool hashes = is_memoizer(Py_TYPE(callable)) || is_named(callable, "hash");
     for (int i = 0; hashes && i < at_.arg; i++) note(kOddKey, hash_of(operand(i + 2)) == kNoHash);
     if (at_.arg == 3) note_sign(operand(4));
   }
@@ -230,6 +237,10 @@ class Observation {
         inner[i] = PyTuple_GET_ITEM(iterators, i);
     }
     for (int i = 0; i < 3 && inner[i]; i++) note_value(i + 1, inner[i]);
+    PyObject* stepped = Py_IS_TYPE(object, &PyEnum_Type) ? inner[0] : object;
+    PyObject* buffer =
+        iterates_numbers(Py_TYPE(stepped)) ? word_at(stepped, layout.iterator_sequence) : nullptr;
+    if (buffer) note_value(3, buffer);
   }
 
   void name() {

@@ -57,6 +57,7 @@ enum Fact : uint32_t {
   kFrameObject = 1 << 18,  // the returning frame had one
   kMixedDetail = 1 << 19,
   kHugeOperand = 1 << 20,
+  kStrided = 1 << 23,     // the items of a view had gaps between them
   kBusyLoop = 1 << 22,    // the loop that starts here escapes too much to gain from peeling
   kBeyondWord = 1 << 21,  // an operand was negative or needed more than 64 bits, where it was huge
 };
@@ -102,10 +103,11 @@ struct Unit : std::enable_shared_from_this<Unit> {
   bool names_are_global = false;  // module-level code, whose locals are its globals
   bool namespaces_known = false;
 
-  bool complete = false;       // exits have gone on too long: compile the unseen paths too
-  bool often_escapes = false;  // so inlining it would save little and add much code
-  bool fuses = true;           // a generator that has not been found to have effects
-  bool escapes = false;        // no version of it is quiet
+  bool complete = false;          // exits have gone on too long: compile the unseen paths too
+  bool often_escapes = false;     // so inlining it would save little and add much code
+  bool fuses = true;              // a generator that has not been found to have effects
+  bool needs_generality = false;  // it calls itself with arguments of other types
+  bool escapes = false;           // no version of it is quiet
 
   // Whether the instruction has run on a fair share of the calls that were recorded.
   bool runs_often(int index) const {

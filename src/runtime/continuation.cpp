@@ -62,8 +62,14 @@ int complete_call(Frame* frame, const Bytecode& bytecode, const ir::FrameState& 
                   PyObject* result, PyObject* callee) {
   const Instruction& instruction = bytecode.instructions[waiting.index];
   if (waiting.continuation == Continuation::Resume) {
-    if (!result) return -1;
     bool yielded = is_suspended(peek_slot(frame, depth(frame) - 1));
+    if (instruction.opcode == Opcode::Call) {
+      if (result && !yielded) stop_iteration(Ref(std::exchange(result, nullptr)).get());
+      ir::FrameState call{.index = waiting.index,
+                          .operands = static_cast<uint8_t>(instruction.pops)};
+      return complete_call(frame, bytecode, call, result, callee);
+    }
+    if (!result) return -1;
     yielded || instruction.opcode == Opcode::Send ? push_value(frame, result) : Py_DECREF(result);
     return yielded ? waiting.index + 1 : instruction.target;
   }

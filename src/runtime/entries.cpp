@@ -184,7 +184,10 @@ PyObject* enter_from_c(PyObject* function, PyObject* const* args, size_t flagged
   Code* code = code_of_function(function);
   size_t positional = PyVectorcall_NARGS(flagged);
   size_t count = positional + (names ? PyTuple_GET_SIZE(names) : 0);
-  if (count > kMaxParameters) return found.stock_vectorcall(function, args, flagged, names);
+  if (count > kMaxParameters || *static_cast<void**>(found.eval_hook)) [[unlikely]] {
+    engine->remove_entry(function);
+    return found.stock_vectorcall(function, args, flagged, names);
+  }
   PyObject* owned[kMaxParameters];
   if (!take_arguments(thread, function, args, count, names, owned)) [[unlikely]] {
     engine->remove_entry(function);

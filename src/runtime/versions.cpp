@@ -97,11 +97,12 @@ std::optional<jit::QuietVersion> Engine::quiet_version(jit::Unit& unit,
   }
   bool general = std::ranges::count(signature, jit::Parameter{}) == std::ssize(signature);
   if (!found && !code.escapes && !code.is_compiling_quietly && code.sites_seen &&
-      nesting_ < kMaxNesting && (general || others < jit::kMaxQuietVersions)) {
+      nesting_ < kMaxNesting &&
+      (general || (others < jit::kMaxQuietVersions && !code.needs_generality))) {
     code.is_compiling_quietly = true;
     found = compile(code, {unit, Version::Kind::Quiet, 0, signature});
     code.is_compiling_quietly = false;
-    code.escapes = !found;
+    code.escapes = !found && (general || !code.needs_generality);
   }
   if (!found) return std::nullopt;
   return jit::QuietVersion{found->compiled.code.start, found->compiled.assumptions.result,

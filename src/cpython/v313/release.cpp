@@ -43,7 +43,9 @@ bool decode(Decoding& d) {
     case BINARY_SUBSCR: d.is(Opcode::Subscript, 2, 1, generic::subscript); break;
     case RETURN_CONST: d.is(Opcode::Return, 0, 0).with_constant(); break;
     case LOAD_ASSERTION_ERROR: d.is(Opcode::LoadConst, 0, 1).with(PyExc_AssertionError); break;
-    case BUILD_CONST_KEY_MAP: d.generic(build_map_with_keys, d.arg + 1, 1); break;
+    case BUILD_CONST_KEY_MAP:
+      d.is(Opcode::BuildMap, d.arg + 1, 1, build_map_with_keys).with_second(1);
+      break;
     case BEFORE_WITH: d.is(Opcode::EnterWith, 1, 2, enter_with).with_arg(0); break;
     case BEFORE_ASYNC_WITH: d.generic(enter_with, 1, 2).with_arg(1); break;
     case CALL_FUNCTION_EX: d.is(Opcode::CallSpread, 3 + (d.arg & 1), 1); break;

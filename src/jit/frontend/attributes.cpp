@@ -103,7 +103,7 @@ Lookup own_lookup(Builder& b, Value* owner, PyObject* name) {
 
 // For the kinds of attribute that the instance holds, or may.
 std::optional<Lookup> look_in_instance(Builder& b, Value* owner, PyObject* name,
-                                       const Attribute& attribute) {
+                                       const Attribute& attribute, bool may_lack) {
   switch (attribute.kind) {
     case Kind::Class: return Lookup{b.constant(as_object(owner->type)), b.integer(1)};
     case Kind::TupleItem: {
@@ -128,8 +128,12 @@ std::optional<Lookup> look_in_instance(Builder& b, Value* owner, PyObject* name,
     if (b.site().has(jit::kNoValues)) return own_lookup(b, owner, name);
     guard_valid_values(b, owner);
   }
-  Instr* value = b.load(Rep::Object, field_address(owner, attribute));
-  return Lookup{b.object(value), b.compare(Cond::Ne, value, b.null())};
+  Address field = field_address(owner, attribute);
+  if (may_lack)
+    return Lookup{nullptr, b.compare(Cond::Ne, b.load(Rep::Int, field), b.integer(0)), field};
+  Instr* value = b.load(Rep::Object, field);
+  b.guard(Cond::Ne, value, b.null());
+  return Lookup{b.object(value), b.integer(1)};
 }
 
 std::optional<Attribute> rely_on_attribute(Builder& b, PyTypeObject* type, PyObject* name) {
@@ -280,7 +284,7 @@ std::optional<Lookup> look_up_plainly(Builder& b, Value* owner, PyObject* name, 
   // Where the instance lacks it, the class or `__getattr__` may have more to say.
   bool is_last_word = (attribute->kind != Kind::Field || !attribute->descriptor) &&
                       !cpython::lookup_in_class(owner->type, KTJIT_NAME("__getattr__"));
-  std::optional<Lookup> found = look_in_instance(b, owner, name, *attribute);
+  std::optional<Lookup> found = look_in_instance(b, owner, name, *attribute, is_last_word);
   if (found && !is_last_word) b.guard_that(std::exchange(found->present, b.integer(1)));
   return found;
 }
@@ -306,7 +310,7 @@ bool load_from_instance(Builder& b, Value* owner, PyObject* name) {
       guard_not_shadowed(b, owner, name, *attribute);
       return give_from_class(b, *attribute, owner, owner->type);
     default:
-      std::optional<Lookup> found = look_in_instance(b, owner, name, *attribute);
+      std::optional<Lookup> found = look_in_instance(b, owner, name, *attribute, false);
       if (!found || found->present->is_const(0)) return false;
       b.guard_that(found->present);
       return give(b, found->value);

@@ -134,7 +134,9 @@ void Builder::run_loop(int index) {
     copies_ = copies + 1;
   };
   // Code that is entered within the loop first runs to the end of that iteration.
-  if (at_header.empty() && has_arrivals(index)) run_copy(0);
+  std::vector<Path> from_above = std::exchange(at_header, {});
+  if (has_arrivals(index)) run_copy(0);
+  std::ranges::move(from_above, std::back_inserter(at_header));
   bool peel = !at_header.empty() && worth_peeling(loop);
   peeling_ += peel;
   int budget_before = inlined;

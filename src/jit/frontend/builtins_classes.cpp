@@ -65,8 +65,14 @@ bool lower_look_up(BuiltinCall& call) {
   std::optional<Lookup> found = look_up_plainly(b, call.args[0], name, Gets);
   if (!found) return false;
   if (!Gets) return call.give(b.boolean(found->present));
-  if (found->present->is_const()) return call.give(found->present->imm ? found->value : b.top());
-  b.either(found->present, [&] { call.give(found->value); }, [&] { call.give(b.top()); });
+  if (found->present->is_const()) return call.give(found->present->imm ? found->take(b) : b.top());
+  b.either(found->present, [&] { call.give(found->take(b)); }, [&] { call.give(b.top()); });
+  return true;
+}
+
+// What runs after this call must have its frames, so the interpreter goes on from here.
+bool lower_tracing(BuiltinCall& call) {
+  call.b.exit(Reason::Finished);
   return true;
 }
 
@@ -118,6 +124,7 @@ std::span<const Builtin> class_builtins() {
       {"builtins", "hash", 1, 1, lower_hash},
       {"builtins", "getattr", 2, 3, lower_look_up<true>},
       {"builtins", "hasattr", 2, 2, lower_look_up<false>},
+      {"_tracemalloc", "start", 0, 1, lower_tracing},
       {"", "type", 1, 1, lower_type},
       {"", "bool", 1, 1, lower_bool},
       {"type tuple", "__new__", 3, 3, lower_tuple_new},

@@ -66,6 +66,13 @@ bool lower_iter(BuiltinCall& call) {
   return call.give(iterator_over(call.b, call.args[0], call.operand(0)));
 }
 
+bool lower_next(BuiltinCall& call) {
+  Builder& b = call.b;
+  if (b.expected_type(call.args[0], 1) != &PyGen_Type) return false;
+  resume_generator(b, [](Builder& same) { same.generic(); });
+  return true;
+}
+
 bool lower_sum(BuiltinCall& call) {
   Builder& b = call.b;
   return lower_consumer<Consumer::Sum>(call) ||
@@ -108,6 +115,7 @@ std::span<const Builtin> iteration_builtins() {
       {"", "zip", 2, 3, lower_zip},
       {"", "reversed", 1, 1, lower_reversed},
       {"builtins", "iter", 1, 1, lower_iter},
+      {"builtins", "next", 1, 1, lower_next},
       {"builtins", "sum", 1, 1, lower_sum},
       {"builtins", "any", 1, 1, lower_consumer<Consumer::Any>},
       {"builtins", "all", 1, 1, lower_consumer<Consumer::All>},

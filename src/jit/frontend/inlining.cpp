@@ -160,15 +160,22 @@ jit::Signature signature_for(Builder& b, Values parameters) {
 
 std::optional<jit::QuietVersion> quiet_version(Builder& b, Unit& unit, jit::Signature& signature) {
   const Request& own = b.request;
+  auto accepts = [](const jit::Parameter& wanted, const jit::Parameter& given) {
+    return wanted == given || wanted == jit::Parameter{};
+  };
   auto is_own = [&] {
-    return own.kind == Request::Kind::Quiet && &own.unit == &unit && own.signature == signature;
+    return own.kind == Request::Kind::Quiet && &own.unit == &unit &&
+           std::ranges::equal(own.signature, signature, accepts);
   };
   if (unit.escapes) return std::nullopt;
   for (int attempt = 0; attempt < 2; attempt++) {
-    if (is_own()) return jit::QuietVersion{nullptr, b.assumptions.result, nullptr};
+    if (is_own())
+      return signature = own.signature, jit::QuietVersion{nullptr, b.assumptions.result, nullptr};
     if (auto version = b.environment.quiet_version(unit, signature)) return version;
     signature.assign(signature.size(), {});
   }
+  // The version that takes any arguments can serve this call of itself.
+  unit.needs_generality |= own.kind == Request::Kind::Quiet && &own.unit == &unit;
   return std::nullopt;
 }
 
@@ -186,6 +193,11 @@ std::vector<Instr*> pass(Builder& b, const Invocation& call, Values parameters,
 void call_quietly(Builder& b, Invocation& call, Values parameters, const jit::Signature& signature,
                   const jit::QuietVersion& version) {
   if (version.valid) b.depend(*version.valid);
+  // A tree that is built from its root is allocated in that order, for the collector's sake.
+  for (size_t slot = b.frame->local(0); call.unit == &b.frame->unit && slot < b.frame->stack();
+       slot++) {
+    if (b.path.slots[slot].value->is(Kind::Instance)) b.box(b.path.slots[slot].value);
+  }
   b.exiting(b.graph.make(Op::Poll, Rep::None), Reason::Service);
   Instr* instr = b.graph.make(Op::CallQuiet, version.result, pass(b, call, parameters, signature));
   call.kept.insert(call.kept.begin(), call.function);

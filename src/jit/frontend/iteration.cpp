@@ -180,9 +180,19 @@ class Step {
     return item_of(b_, sequence, index);
   }
 
-  static bool steps_in_place(const PyTypeObject* type) {
-    return type == &PyListIter_Type || type == &PyTupleIter_Type || type == &PyRangeIter_Type ||
-           type == found.ascii_iterator;
+  // The class of what an iterator over a buffer holds.
+  PyTypeObject* buffer_behind(PyTypeObject* type) const {
+    if (type == &PyBytesIter_Type) return &PyBytes_Type;
+    if (type == &PyByteArrayIter_Type) return &PyByteArray_Type;
+    Value unknown;
+    PyTypeObject* buffer =
+        type && cpython::iterates_numbers(type) ? b_.expected_type(&unknown, 3) : nullptr;
+    return element_of(b_, buffer) ? buffer : nullptr;
+  }
+
+  bool steps_in_place(PyTypeObject* type) const {
+    return buffer_behind(type) || type == &PyListIter_Type || type == &PyTupleIter_Type ||
+           type == &PyRangeIter_Type || type == found.ascii_iterator;
   }
 
   bool can_take_object(Value* iterator, int operand) {
@@ -205,8 +215,9 @@ class Step {
   }
 
   // At its end an iterator lets go of its sequence. Within a wrapper, more may have to happen.
-  void end(Instr* object, Instr* sequence, const PyTypeObject* type) {
+  void end(Instr* object, Instr* sequence, PyTypeObject* type) {
     if (object != b_.top()->object) return step_generically(b_, true);
+    if (buffer_behind(type)) return step_generically(b_, true);
     if (type == &PyListIter_Type)
       b_.store({object, layout.iterator_index, kPosition}, b_.integer(-1));
     b_.store({object, layout.iterator_sequence, kSequence}, b_.null());
@@ -248,6 +259,8 @@ class Step {
                                    .type = type == &PyListIter_Type    ? &PyList_Type
                                            : type == &PyTupleIter_Type ? &PyTuple_Type
                                                                        : &PyUnicode_Type});
+    if (PyTypeObject* buffer = buffer_behind(type))
+      b_.guard_type(sequence = b_.object(held), buffer);
     Instr* index = word(object, layout.iterator_index);
     go_on_or(b_.compare(Cond::Below, index, length_of(b_, sequence)),
              [&] { end(object, held, type); });
@@ -323,6 +336,8 @@ Value* iterator_over(Builder& b, Value* iterable, int operand) {
   if (!type || b.site().trouble) return nullptr;
   if (type == &PyRange_Type) return range_iterator(b, iterable);
   if (!is_sequence(b, type) && !cpython::is_array_type(type)) return nullptr;
+  // An exit could not make the iterator of a view that has been released by then.
+  if (type == &PyMemoryView_Type) return nullptr;
   Value* fields[] = {iterable, b.number(b.integer(0))};
   return b.virtual_object({Kind::SequenceIterator}, fields);
 }

@@ -99,6 +99,25 @@ bool lower_slice(Builder& b);
 bool lower_unpack(Builder& b);
 bool lower_build(Builder& b);
 
+// buffers.cpp
+struct Element {
+  char code;
+  Rep rep;
+  ir::Width width;
+  int64_t low = INT64_MIN;
+  int64_t high = INT64_MAX;
+};
+// These give null for what is no number. The second goes by the profile for arrays and views.
+const Element* element_coded(char code);
+const Element* element_of(const Builder& b, PyTypeObject* type);
+Value* load_element(Builder& b, const Element& element, const Address& address);
+// The value as it would be stored, or null.
+Instr* raw_element(Builder& b, const Element& element, Value* value, int operand);
+Instr* length_of_view(Builder& b, Value* view);
+// The index is in bounds.
+Value* element_at(Builder& b, Value* buffer, Instr* index);
+bool store_element(Builder& b, Value* buffer, Instr* index, Value* value);
+
 // tables.cpp
 bool is_dict(PyTypeObject* type);
 bool is_set(const PyTypeObject* type);
@@ -145,6 +164,9 @@ bool lower_format(Builder& b);
 struct Lookup {
   Value* value;  // where it is present, and was wanted
   Instr* present;
+  std::optional<Address> field = {};  // in place of that, since no value may be null
+
+  Value* take(Builder& b) const { return field ? b.object(b.load(Rep::Object, *field)) : value; }
 };
 // For an attribute that is found, or not, without running code. The owner's class is known.
 std::optional<Lookup> look_up_plainly(Builder& b, Value* owner, PyObject* name, bool wants_value);

@@ -312,6 +312,11 @@ bool lower_contains(Builder& b) {
     std::optional<Probe> probed = probe(b, container, item, 0);
     if (!probed) return false;
     found = is_present(b, *probed);
+  } else if (container->is(Shape::Kind::Range) && container->fields[2]->is_number() &&
+             container->fields[2]->raw->is_const(1) && container->fields[0]->is_number() &&
+             container->fields[1]->is_number() && index_operand(b, item, 0)) {
+    found = b.arithmetic(Op::And, b.compare(Cond::Ge, item->raw, container->fields[0]->raw),
+                         b.compare(Cond::Lt, item->raw, container->fields[1]->raw));
   } else if (type == &PyTuple_Type || type == &PyList_Type) {
     found = find_in_sequence(b, container, item);
   } else if (type == &PyUnicode_Type && b.type_of(item, 0) == type) {

@@ -38,7 +38,7 @@ bool give_attributes(Builder& b, const std::vector<PyObject*>& names) {
     if (!found) return false;
     b.guard_that(found->present);
     if (!b.alive()) return true;
-    values.push_back(found->value);
+    values.push_back(found->take(b));
   }
   b.finish({tuple_of(b, values)});
   return true;

@@ -17,6 +17,11 @@ constexpr size_t kMaxResumePoints = 8;
 constexpr int kMaxEscapingGenerator = 80;
 constexpr ir::Heap kProgress = heap::kIterators;
 
+// Besides ForIter and Send, a call of `next` resumes a generator.
+bool is_call(const Instruction& instruction) { return instruction.opcode == Opcode::Call; }
+Value* subject(const Builder& b) { return b.top(b.at().opcode == Opcode::Send); }
+int subject_operand(const Builder& b) { return is_call(b.at()); }
+
 Instr* generator_of(const Builder& b, const Activation& activation) {
   return b.path.slots[activation.base - 1].value->object;
 }
@@ -100,7 +105,8 @@ Unit* inlinable_generator(Builder& b, const jit::Target& target) {
   for (const Activation* frame = b.frame; frame; frame = frame->caller) {
     if (&frame->unit == unit) return nullptr;
   }
-  bool fits = b.expected_type(b.operand(0), 0) == cpython::generator_type(unit->code);
+  bool fits =
+      b.expected_type(subject(b), subject_operand(b)) == cpython::generator_type(unit->code);
   return fits && b.depend_on_unit(*unit) ? unit : nullptr;
 }
 
@@ -142,10 +148,10 @@ void resume_unit(Builder& b, Unit* unit) {
   Activation activation{.unit = *unit,
                         .caller = b.frame,
                         .depth = b.frame->depth + 1,
-                        .base = b.path.slots.size() - b.at().pops,
+                        .base = b.path.slots.size() - (b.at().opcode == Opcode::Send),
                         .is_resumed = true};
   enter_namespaces(b, activation);
-  Instr* generator = b.operand(0)->object;
+  Instr* generator = subject(b)->object;
   guard_resumable(b, generator, activation);
   Instr* position = b.load(Rep::Int, in_frame(generator, layout.frame.position, kProgress));
 
@@ -172,6 +178,7 @@ void resume_unit(Builder& b, Unit* unit) {
   b.frame->continuation = ir::Continuation::Push;
   b.context = outer;
   b.merge(activation.returns);
+  if (is_call(b.at()) && b.alive()) b.finish({b.pop()});
 }
 
 }  // namespace
@@ -185,8 +192,8 @@ void resume_generator(Builder& b, void (*generically)(Builder& b)) {
   for (const jit::Target& target : targets) {
     Unit* unit = inlines && b.alive() ? inlinable_generator(b, target) : nullptr;
     if (!unit) continue;
-    b.type_of(b.operand(0), 0);
-    Instr* code = b.load(Rep::Int, in_frame(b.box(b.operand(0)), layout.frame.code, 0));
+    b.type_of(subject(b), subject_operand(b));
+    Instr* code = b.load(Rep::Int, in_frame(b.box(subject(b)), layout.frame.code, 0));
     Instr* matches = b.compare(Cond::Eq, code, b.address(unit->code));
     bool is_last = std::ssize(ends) + 1 == targets.count;
     Path others = is_last ? b.dead_path() : b.fork(matches);
@@ -229,6 +236,7 @@ void yield_to_resumer(Builder& b) {
 void return_to_resumer(Builder& b, Value* result) {
   Activation& activation = *b.frame;
   Activation& caller = *activation.caller;
+  if (is_call(caller.instruction())) return b.exit(Reason::Finished);
   Instr* generator = generator_of(b, activation);
   bool looked_at = b.site().has(jit::kFrameObject);
   std::vector<Value*> dropped;

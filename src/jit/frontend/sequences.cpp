@@ -1,4 +1,4 @@
-// Lists, tuples, strings, bytes and arrays: building, indexing, slicing and unpacking.
+// Lists, tuples, strings and buffers: building, indexing, slicing and unpacking.
 #include "cpython/sequences.h"
 #include "cpython/text.h"
 
@@ -25,50 +25,6 @@ const ir::Helper kCharacterAt =
 
 const ir::Helper kIndexOf = helper<cpython::index_of>(
     {.name = "index_of", .traits = ir::kValue, .heap = kLists | heap::kWorld});
-
-struct Element {
-  char code;
-  Rep rep;
-  Width width;
-  int64_t low = INT64_MIN;
-  int64_t high = INT64_MAX;
-};
-// By an array's type code. Unsigned words are taken only while their top bit is clear.
-constexpr Element kElements[] = {
-    {'B', Rep::Int, Width::U8, 0, UINT8_MAX},
-    {'b', Rep::Int, Width::I8, INT8_MIN, INT8_MAX},
-    {'H', Rep::Int, Width::U16, 0, UINT16_MAX},
-    {'h', Rep::Int, Width::I16, INT16_MIN, INT16_MAX},
-    {'I', Rep::Int, Width::U32, 0, UINT32_MAX},
-    {'i', Rep::Int, Width::I32, INT32_MIN, INT32_MAX},
-    {'L', Rep::Int, Width::Word, 0},
-    {'l', Rep::Int, Width::Word},
-    {'Q', Rep::Int, Width::Word, 0},
-    {'q', Rep::Int, Width::Word},
-    {'f', Rep::Float, Width::F32},
-    {'d', Rep::Float, Width::Word},
-};
-
-const Element* element_of(const Builder& b, PyTypeObject* type) {
-  if (type == &PyBytes_Type || type == &PyByteArray_Type) return kElements;
-  if (!type || !cpython::is_array_type(type) || b.site().has(jit::kMixedDetail)) return nullptr;
-  const Element* found = std::ranges::find(kElements, b.site().detail, &Element::code);
-  return found == std::end(kElements) ? nullptr : found;
-}
-
-Address element_address(Builder& b, Value* buffer, const Element& element, Instr* index) {
-  Instr* object = buffer->object;
-  if (buffer->type == &PyBytes_Type) return {object, layout.bytes_data, 0, index, element.width};
-  bool array = buffer->type != &PyByteArray_Type;
-  if (array) {
-    Instr* descriptor = b.load(Rep::Int, {object, layout.array_descriptor});
-    b.guard(Cond::Eq, b.load(Rep::Int, {descriptor, 0, 0, nullptr, Width::U8}),
-            b.integer(element.code), Reason::Type);
-  }
-  int data = array ? layout.array_items : layout.bytearray_data;
-  return {b.load(Rep::Int, {object, data, heap::kListShape}), 0, heap::kBuffers, index,
-          element.width};
-}
 
 Instr* checked_index(Builder& b, Value* sequence, Instr* index) {
   Instr* length = length_of(b, sequence);
@@ -184,6 +140,12 @@ bool merge_virtual_dict(Builder& b, Value* dict, Value* update) {
 bool build(Builder& b, const Shape& shape) {
   std::vector<Value*> fields;
   for (int i = 0; i < b.at().pops; i++) fields.push_back(b.operand(i));
+  if (shape.kind == Kind::Dict && b.at().second > 0) {
+    std::optional<std::vector<Value*>> keys = known_items(b, b.top());
+    if (!keys || std::ssize(*keys) != b.at().arg) return false;
+    fields.clear();
+    for (int i = 0; i < b.at().arg; i++) fields.insert(fields.end(), {(*keys)[i], b.operand(i)});
+  }
   if (shape.kind == Kind::Dict && (fields.size() > kMaxKnownItems || !has_name_keys(fields))) {
     return false;
   }
@@ -230,6 +192,9 @@ Instr* index_in(Builder& b, Value* sequence, Value* item) {
 Instr* length_of(Builder& b, Value* container) {
   PyTypeObject* type = container->type;
   if (!type) return nullptr;
+  if (type == &PyMemoryView_Type) {
+    return b.site().trouble ? nullptr : b.narrow(length_of_view(b, container), {0, kMaxLength});
+  }
   bool tuple = acts_as_tuple(b, type, KTJIT_NAME("__len__"));
   if (container->shape && (tuple || type == &PyList_Type)) {
     return b.integer(std::ssize(container->fields));
@@ -278,10 +243,7 @@ Value* item_of(Builder& b, Value* sequence, Instr* index) {
     guard_ascii(b, sequence);
     return character(b, b.load(Rep::Int, {object, layout.string.ascii_data, 0, index, Width::U8}));
   }
-  const Element& element = *element_of(b, type);
-  Instr* raw = b.load(element.rep, element_address(b, sequence, element, index));
-  if (element.rep == Rep::Int) b.guard_within(raw, element.low, element.high);
-  return b.number(raw);
+  return element_at(b, sequence, index);
 }
 
 void append_to_list(Builder& b, Value* list, Value* item) {
@@ -345,14 +307,7 @@ bool lower_store_subscript(Builder& b) {
     finish_store(b, replace(b, address, b.load(Rep::Object, address), value, 3));
     return true;
   }
-  bool from_float = element->rep == Rep::Float && b.type_of(value, 0) == &PyFloat_Type;
-  Instr* raw = from_float ? b.raw_float(value) : index_operand(b, value, 0);
-  if (!raw) return false;
-  element->rep == Rep::Int ? b.guard_within(raw, element->low, element->high)
-                           : void(raw = b.raw_float(value));
-  b.store(element_address(b, container, *element, checked_index(b, container, index)), raw);
-  b.finish({});
-  return true;
+  return store_element(b, container, checked_index(b, container, index), value);
 }
 
 bool lower_slice(Builder& b) {

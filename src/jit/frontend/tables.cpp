@@ -40,6 +40,7 @@ const ir::Helper kDictInsert = helper<cpython::dict_insert>(
 const ir::Helper kSetInsert = helper<cpython::set_insert>(
     {.name = "set_insert", .traits = ir::kWrites, .heap = heap::kTableShape});
 const ir::Helper kTrack = helper<cpython::track>({.name = "track"});
+const ir::Helper kTrackFor = helper<cpython::track_for>({.name = "track_for"});
 const ir::Helper kHash =
     helper<cpython::hash_of>({.name = "hash_of", .traits = ir::kValue, .heap = kHashed});
 const ir::Helper kHashItems = helper<cpython::hash_of_items>(
@@ -106,7 +107,9 @@ void guard_unwatched(Builder& b, Value* dict) {
 
 void replace_in_dict(Builder& b, Value* dict, Instr* entry, Value* value) {
   guard_unwatched(b, dict);
-  if (layout.untracks_dicts && (!value->type || PyType_IS_GC(value->type))) track(b, dict->object);
+  if (layout.untracks_dicts && (!value->type || PyType_IS_GC(value->type))) {
+    b.call(kTrackFor, {dict->object, b.box(value)});
+  }
   Address address{entry, 0, kValues};
   int seen = b.at().opcode == Opcode::StoreSubscript ? 3 : -1;
   finish_store(b, replace(b, address, b.load(Rep::Object, address), value, seen));

@@ -1,4 +1,6 @@
 // Making, boxing, guarding and releasing values.
+#include <cstring>
+
 #include "cpython/memory.h"
 #include "jit/frontend/builder.h"
 
@@ -23,6 +25,45 @@ const ir::Helper kNewTuple =
                                 .traits = ir::kOwned | ir::kRemovable | ir::kKeeps,
                                 .takes = ir::Helper::kAllOperands,
                                 .array_from = 0});
+
+const ir::Helper kNewInstance =
+    helper<cpython::new_instance>({.name = "new_instance", .traits = ir::kOwned});
+
+// Nothing can have read the new object yet, so this is no write that anything has to mind.
+void initialize(Builder& b, Instr* object, int offset, Instr* value,
+                ir::Width width = ir::Width::Word) {
+  Instr* store = b.graph.make(Op::Store, Rep::None, {value, object});
+  store->offset = offset;
+  store->width = width;
+  store->traits = ir::kKeeps;
+  b.emit(store);
+}
+
+// The instance comes before the containers that it holds, as it does in the interpreter. The
+// collector would otherwise sort a large structure out of the order of its addresses, and be slow.
+Instr* make_instance(Builder& b, const Value* value) {
+  Instr* instance = b.call(kNewInstance, {b.address(value->type)});
+  int values = static_cast<int>(value->type->tp_basicsize);
+  std::vector<uint8_t> order;
+  for (size_t i = 0; i < value->fields.size(); i++) {
+    int offset = value->shape->offsets[i];
+    initialize(b, instance, offset, b.box(value->fields[i]));
+    if (offset > values) order.push_back((offset - values - layout.values.items) / 8);
+  }
+  if (order.empty()) return instance;
+  // The order of the fields' first stores follows their values, in whole words.
+  initialize(b, instance, values + layout.values.size, b.integer(std::ssize(order)), ir::Width::U8);
+  Instr* capacity =
+      b.load(Rep::Int, {instance, values + layout.values.capacity, 0, nullptr, ir::Width::U8});
+  Instr* end = b.arithmetic(Op::Add, instance, b.arithmetic(Op::Shl, capacity, b.integer(3)));
+  order.resize((order.size() + 7) / 8 * 8);
+  for (size_t i = 0; i < order.size(); i += 8) {
+    int64_t word = 0;
+    std::memcpy(&word, &order[i], 8);
+    initialize(b, end, values + layout.values.items + static_cast<int>(i), b.integer(word));
+  }
+  return instance;
+}
 
 bool is_numeric(const PyTypeObject* type) { return type == &PyLong_Type || type == &PyFloat_Type; }
 
@@ -154,12 +195,15 @@ Instr* Builder::box(Value* value) {
     made = immortal(Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_TUPLE));
   } else if (value->is(Kind::Unsigned) && value->fields[0]->is_number()) {
     made = call(kBoxUnsigned, {value->fields[0]->raw});
+  } else if (value->is(Kind::Instance)) {
+    made = make_instance(*this, value);
+    made->flags |= ir::kNotNumber;
   } else if (value->shape) {
     bool tuple = value->is(Kind::Tuple) && value->type == &PyTuple_Type;
     std::vector<Instr*> words;
     if (!tuple) words.push_back(address(value->shape));
     for (Value* field : value->fields) words.push_back(box(field));
-    bool container = value->is(Kind::Instance) || value->is(Kind::List) || value->is(Kind::Tuple);
+    bool container = value->is(Kind::List) || value->is(Kind::Tuple);
     made = call(tuple ? kNewTuple : container ? kBuildContainer : kBuild, words);
     if (value->type != &PyLong_Type) made->flags |= ir::kNotNumber;
   } else if (value->type == &PyBool_Type) {

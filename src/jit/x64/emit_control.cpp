@@ -155,6 +155,7 @@ void Emitter::leave(Instr* instr) {
 
 void Emitter::emit_instr(Instr* instr) {
   bool keeps_scratch = false;
+  if (instr->op == Op::Guard || instr->op == Op::Branch) jump_along_chain(instr);
   switch (instr->op) {
     case Op::Const:
     case Op::Thread:

@@ -43,6 +43,9 @@ class Emitter {
   void resume(Instr* instr);
   void poll(Instr* instr);
 
+  // emit_switches.cpp. Comes before each Guard and Branch.
+  void jump_along_chain(Instr* test);
+
   // emit_numbers.cpp
   struct Test {
     CondCode code;
@@ -101,6 +104,7 @@ class Emitter {
   Allocator registers_;
   std::vector<BlockInfo> blocks_;
   std::vector<std::pair<uint32_t, Label>> resumes_;
+  std::unordered_map<const Instr*, Label> cases_;
   Label entry_ = a.newLabel();
   Label shared_exit_ = a.newLabel();
   int outgoing_words_ = 0;
