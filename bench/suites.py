@@ -106,6 +106,7 @@ def all_suites(holdout: bool) -> list[Suite]:
         Suite("scripts", f"whole process, {scripts} set", _programs(BENCH / "scripts" / scripts)),
         Suite("apps", "warm", APPS),
         Suite("micro", "whole process", _programs(BENCH / "micro")),
+        Suite("churn", "whole process", _programs(BENCH / "churn")),
     ]
 
 

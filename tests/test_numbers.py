@@ -3,7 +3,7 @@
 import math
 from itertools import product
 
-from test_harness import HOT, assert_compiled, compared, define, exercise
+from test_harness import HOT, assert_compiled, assert_quiet, compared, define, exercise, outcome
 
 
 class Int(int):
@@ -114,3 +114,21 @@ def test_a_box_is_reused_only_while_nobody_else_has_it():
         return kept
 
     return run([0.5, 1000])
+
+
+CASES = [3, -2, 7, 0, 40, 5, 7, 1, 11, 12, 300, 9]
+CHAINS = {
+    "if": "".join(f"if a == {case}: return {i}\n" for i, case in enumerate(CASES)),
+    "unequal": " else ".join(f"{i} if not a != {case}" for i, case in enumerate(CASES)) + " else b",
+    "match": "match a:\n" + "".join(f" case {c}: return {i}\n" for i, c in enumerate(CASES)),
+}
+
+
+@compared(rows=CHAINS)
+def test_a_chain_of_tests_takes_the_first_that_holds(_, source):
+    function = define(source, {})
+    for i in range(2 * HOT):
+        outcome(function, CASES[-1 - i % 3])
+    assert_quiet(function)
+    others = [2**32 + 3, -(2**63), 2**63 - 1, 2**70, True, 7.0, None]
+    return exercise(function, [(value,) for value in [*range(-4, 15), 40, 299, 300, 301, *others]])

@@ -347,3 +347,17 @@ def test_a_quiet_await_leaves_in_the_middle(_, late):
         drive(total([1] * HOT), None)
     assert_quiet(total, "share", "divide")
     return [drive(total([1] * 200 + [late, 2]), None) for _ in range(40)], LOG
+
+
+@compared(rows={f"{i}": item for i, item in enumerate([1, *ITEMS])})
+def test_next_resumes_within_its_caller(_, item):
+    def take(source, count):
+        total = 0.0
+        for _ in range(count):
+            total += next(source)
+        return total
+
+    for _ in range(HOT):
+        outcome(take, numbers([1] * 4), 8)
+    assert_inlines(take, "numbers")
+    return outcome(take, pipeline([], [1, 1, item, 1]), 9), LOG[:20]

@@ -5,7 +5,17 @@ from array import array
 from collections import deque, namedtuple
 from itertools import product
 
-from test_harness import HOT, Mortal, assert_compiled, compared, define, exercise
+from test_harness import (
+    HOT,
+    ROUNDS,
+    Mortal,
+    assert_compiled,
+    assert_quiet,
+    compared,
+    define,
+    exercise,
+    outcome,
+)
 
 Pair = namedtuple("Pair", "x y")
 
@@ -93,6 +103,59 @@ def test_operations(source, cases):
 def test_buffers_hold_only_what_fits(_, buffer):
     function = define("a[0] = b\nreturn a[0], a[-1]", {})
     return exercise(function, [*product([buffer], VALUES), (array("l", [2]), 3)])
+
+
+def released():
+    with memoryview(bytearray(8)) as view:
+        return view
+
+
+VIEWS = {code: lambda code=code: memoryview(bytearray(32)).cast(code) for code in "bBhHiIqQnNfd"}
+VIEWS["strided"] = lambda: memoryview(bytearray(32)).cast("h")[::-3]
+ODD_VIEWS = [
+    released,
+    lambda: memoryview(b"read only"),
+    lambda: memoryview(bytearray(8)).cast("B", (2, 4)),
+    lambda: memoryview(bytearray(1)).cast("B", ()),
+    lambda: memoryview(bytearray(8)).cast("?"),
+    lambda: memoryview(bytearray(8)).cast("c"),
+    lambda: memoryview(bytearray(8)).cast("@h"),
+    lambda: memoryview(bytearray(8))[1::2],
+    lambda: memoryview(bytearray()),
+]
+
+
+@compared(rows=VIEWS)
+def test_views_hold_only_what_fits(_, make):
+    function = define("a[-1] = b\nreturn a[len(a) - 1], a[0]", {})
+    view = make()
+    for _ in range(2 * HOT):
+        outcome(function, view, 1)
+    assert_quiet(function)
+    cases = [*product([make], [*VALUES, 1e300]), *product(ODD_VIEWS, [1])]
+    return [{outcome(function, a(), b) for _ in range(ROUNDS)} for a, b in cases]
+
+
+@compared(
+    rows={
+        "bytes": bytes,
+        "bytearray": bytearray,
+        "array": lambda size: array("d", [0.5] * size),
+        "view": lambda size: memoryview(array("h", [-2] * size)),
+    }
+)
+def test_a_running_loop_steps_the_iterator_of_a_buffer(_, make):
+    def run(data, change):
+        total, iterator = 0, iter(data)
+        for i, x in enumerate(iterator):
+            total += x + i
+            if i == HOT:
+                assert_compiled(run)
+                change(data)
+        return total, list(iterator)
+
+    changes = [len, lambda d: d.release(), lambda d: d.append(7), lambda d: d.__delitem__(slice(9))]
+    return [outcome(run, make(2 * HOT), change) for change in changes]
 
 
 @compared

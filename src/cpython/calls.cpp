@@ -123,7 +123,8 @@ bool may_spread_into(Frame* frame, PyObject* function) {
 // Empties the tuple of such a call, if nothing else has it.
 [[gnu::noinline]] bool take_from_tuple(Frame* frame, PyObject* function, PyObject* const* args,
                                        size_t count) {
-  std::optional<Bytecode> bytecode = decode(code_of(frame));
+  std::optional<Bytecode> bytecode;
+  finds_memory([&] { bytecode = decode(code_of(frame)); });
   if (!bytecode) return false;
   const Instruction& call = bytecode->instructions[bytecode->index_at[position(frame)]];
   release::Slot* operands = frame->localsplus + bytecode->locals + call.depth - call.pops;

@@ -147,7 +147,9 @@ intptr_t dict_find_tuple(PyObject* dict, uint64_t raw, PyObject** items, intptr_
   return probe_dict(dict, TupleKey{raw, items, count});
 }
 
-intptr_t dict_find_hash(PyObject* dict, int64_t hash) { return probe_dict(dict, HashAlone{hash}); }
+intptr_t dict_find_hash(PyObject* dict, int64_t hash, PyObject* key) {
+  return probe_dict(dict, HashAlone{hash, key});
+}
 
 bool dict_insert(PyObject* object, PyObject* key, int64_t hash, PyObject* value) {
   auto* dict = as<PyDictObject>(object);

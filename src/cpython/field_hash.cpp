@@ -47,7 +47,9 @@ bool read_method(PyCodeObject* code, Recipe& recipe) {
   if (!type->tp_version_tag || !method || !PyFunction_Check(method)) return;
   auto* function = as<PyFunctionObject>(method);
   auto* code = as<PyCodeObject>(function->func_code);
-  if (function->func_version != code->co_version || !code->co_version || !read_method(code, recipe))
+  bool is_simple = false;
+  if (function->func_version != code->co_version || !code->co_version ||
+      !finds_memory([&] { is_simple = read_method(code, recipe); }) || !is_simple)
     return;
   recipe.function = function;
   recipe.function_version = function->func_version;

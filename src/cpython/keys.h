@@ -94,8 +94,9 @@ struct ObjectKey {
 // It takes the first key that has its hash, which the caller then compares.
 struct HashAlone {
   Py_hash_t known;
+  PyObject* key;  // which a dict finds even if its hash has changed
   Py_hash_t hash() const { return known; }
-  static bool is(PyObject* /*other*/) { return false; }
+  bool is(PyObject* other) const { return other == key; }
   static int equals(PyObject* /*other*/) { return 1; }
 };
 

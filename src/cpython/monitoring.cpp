@@ -120,8 +120,8 @@ void listen(bool on) {
 }
 
 void note_stepping(PyObject* tool, bool steps) {
-  if (!PyLong_CheckExact(tool)) return;
-  unsigned bit = 1U << PyLong_AsUnsignedLongMask(tool) % 8;
+  if (!PyLong_CheckExact(tool) || PyLong_AsUnsignedLongMask(tool) >= kTool) return;
+  unsigned bit = 1U << PyLong_AsUnsignedLongMask(tool);
   unsigned before =
       std::exchange(stepping_tools, steps ? stepping_tools | bit : stepping_tools & ~bit);
   if (!before != !stepping_tools) listen(wants_events);

@@ -98,7 +98,9 @@ PyObject* filter(PyTypeObject* type, PyObject* source, PyObject* other, int want
 
 intptr_t set_find(PyObject* set, PyObject* key) { return probe(set, ObjectKey{key}); }
 intptr_t set_find_int(PyObject* set, int64_t key) { return probe(set, IntKey{key}); }
-intptr_t set_find_hash(PyObject* set, int64_t hash) { return probe(set, HashAlone{hash}); }
+intptr_t set_find_hash(PyObject* set, int64_t hash, PyObject* key) {
+  return probe(set, HashAlone{hash, key});
+}
 intptr_t set_find_tuple(PyObject* set, uint64_t raw, PyObject** items, intptr_t count) {
   return probe(set, TupleKey{raw, items, count});
 }

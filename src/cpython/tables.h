@@ -24,9 +24,9 @@ intptr_t set_find(PyObject* set, PyObject* key);
 intptr_t set_find_int(PyObject* set, int64_t key);
 intptr_t set_find_tuple(PyObject* set, uint64_t raw, PyObject** items, intptr_t count);
 
-// These stop at the first key that has the hash.
-intptr_t dict_find_hash(PyObject* dict, int64_t hash);
-intptr_t set_find_hash(PyObject* set, int64_t hash);
+// These stop at the first key that has the hash. `key` is null if it has no object yet.
+intptr_t dict_find_hash(PyObject* dict, int64_t hash, PyObject* key);
+intptr_t set_find_hash(PyObject* set, int64_t hash, PyObject* key);
 
 // With kNoHash, these hash the key themselves.
 // For a key that a probe has just missed, in a dict that nobody watches. False if memory is short.

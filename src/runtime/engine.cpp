@@ -70,7 +70,10 @@ const char* Engine::start(Settings given) {
     return "other extensions have taken all of the interpreter's watchers";
   }
   if (!cpython::intercept({
-          .class_assigned = [](PyTypeObject* type) { engine->tree().class_assigned(type); },
+          .class_assigned =
+              [](PyTypeObject* type) {
+                engine->attempt([=] { engine->tree().class_assigned(type); });
+              },
           .bases_assigned = [](PyTypeObject* type) { engine->tree().bases_assigned(type); },
           .locals_written = [](PyCodeObject* code) { discard_code(code, kWritesToLocals); },
           .events_set = on_events_set,
@@ -85,14 +88,16 @@ const char* Engine::start(Settings given) {
 
 void Engine::enable() {
   if (std::exchange(enabled_, true)) return;
-  cpython::keep_reserve([] {
-    // The events stay on, since turning them off needs memory.
-    engine->enabled_ = false;
-    engine->idle_ = jit::Cell::kInvalid;
-    engine->retire_all();
-  });
+  cpython::keep_reserve([] { engine->give_up(); });
   monitoring::listen(true);
   for (auto& [id, code] : codes_) code->is_unheard = false;
+}
+
+// The events stay on, since turning them off needs memory.
+void Engine::give_up() {
+  enabled_ = false;
+  idle_ = jit::Cell::kInvalid;
+  retire_all();
 }
 
 void Engine::disable() {

@@ -45,6 +45,10 @@ class Engine final : public jit::Environment {
   const char* start(Settings given);
   void enable();
   void disable();
+  // For work that allocates. If memory is short, the program goes on interpreted.
+  void attempt(const std::function<void()>& work) {
+    if (!finds_memory(work)) give_up();
+  }
   bool is_enabled() const { return enabled_; }
 
   // Whether compiled code may be entered on this thread right now.
@@ -120,6 +124,7 @@ class Engine final : public jit::Environment {
            cpython::monitoring::has_recursion_to_spare(thread);
   }
   static void measure_stack();
+  void give_up();
   [[gnu::noinline]] bool opens(PyThreadState* thread);
   void name_code(const void* start, size_t size, const std::string& name) const;
   bool is_excluded(PyCodeObject* code, PyObject* globals) const;

@@ -37,7 +37,9 @@ void take_over(PyThreadState* thread, Code& code, int index, Frame* frame) {
   Version* version = arrive(code, index, frame);
   if (!version) return;
   if (!fits(*version, frame)) {
-    if (jit::observe_namespaces(engine->tree(), code, frame)) code.body.discard_dependents();
+    engine->attempt([&] {
+      if (jit::observe_namespaces(engine->tree(), code, frame)) code.body.discard_dependents();
+    });
     return;
   }
   monitoring::OutsideCallback outside(thread);
@@ -174,7 +176,10 @@ PyObject* on_instruction(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize
   Code* code = Engine::find(code_of(frame));
   if (!code || !code->is_recording()) return none();
   int index = code->bytecode.index_at[position(frame)];
-  if (jit::observe(*engine, *code, index, frame)) code->sites[index].changed = ++engine->clock;
+  auto observe = [&] {
+    if (jit::observe(*engine, *code, index, frame)) code->sites[index].changed = ++engine->clock;
+  };
+  engine->attempt(std::ref(observe));
   if (--code->recording_budget == 0) engine->stop_recording(*code);
   return none();
 }

@@ -153,7 +153,9 @@ class Finisher {
   bool run(bool frame_existed) {
     jit::Exit exit = *work_.exit;
     build_frames(frame_existed, exit);
-    learn_from_exit(*work_.version, *work_.exit, current_frame(thread_), work_.raised);
+    engine->attempt([this] {
+      learn_from_exit(*work_.version, *work_.exit, current_frame(thread_), work_.raised);
+    });
     if (engine->settings.force_invalidation && engine->random() % 4 == 0)
       work_.version->invalidate();
     for (PyObject* object : work_.doomed) Py_DECREF(object);

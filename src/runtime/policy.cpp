@@ -59,8 +59,10 @@ bool is_hot(const Code& code, Gate& gate, cpython::Frame* frame) {
 }
 
 void start_recording(Code& code, cpython::Frame* frame, int budget) {
-  if (jit::observe_namespaces(engine->tree(), code, frame)) code.body.discard_dependents();
-  engine->record(code, budget);
+  engine->attempt([&] {
+    if (jit::observe_namespaces(engine->tree(), code, frame)) code.body.discard_dependents();
+    engine->record(code, budget);
+  });
 }
 
 Version* compile_at(Code& code, int index) {
@@ -71,7 +73,8 @@ Version* compile_at(Code& code, int index) {
   engine->stop_recording(code);
   int rounds = code.rounds;
   auto kind = index ? Version::Kind::InFrame : Version::Kind::Call;
-  Version* version = engine->compile(code, {code, kind, index});
+  Version* version = nullptr;
+  engine->attempt([&] { version = engine->compile(code, {code, kind, index}); });
   if (!version && code.rounds == rounds && !cpython::monitoring::others_listen_to(code.code)) {
     code.gate(index).stage = Stage::Declined;
   }
@@ -104,7 +107,7 @@ Code* warm_up(cpython::Frame* frame, bool is_entered) {
   Code* calling = caller ? Engine::find(cpython::code_of(caller)) : nullptr;
   bool traced = calling && calling->is_recording();
   if (!code && (traced || engine->settings.eager || is_warm(object, frame))) {
-    code = engine->adopt(object, cpython::globals_of(frame));
+    engine->attempt([&] { code = engine->adopt(object, cpython::globals_of(frame)); });
   }
   if (code && traced && !code->is_recording() && code->traced < kArrivalsRecorded / 8) {
     code->traced++;

@@ -34,13 +34,15 @@ Version* Engine::compile(Code& code, const frontend::Request& request) {
   if (!allowed) return nullptr;
   journal::Compiling compiling(code);
   Clock::time_point start = Clock::now();
-  if (!nesting_++) sweep();
+  int outer = nesting_++;
+  if (!outer) sweep();
   auto version = std::make_unique<Version>(*this, code, request, space_.new_cell());
   jit::Compiled& compiled = version->compiled;
   bool done =
       jit::compile(*this, request, settings.switches, {space_, stubs, version->cell}, compiled);
   Clock::duration spent = Clock::now() - start;
-  if (!--nesting_) statistics.compiling += spent;
+  nesting_ = outer;
+  if (!outer) statistics.compiling += spent;
   std::vector<ktree::Edge*> edges = std::move(compiled.assumptions.edges);
   // A store that this or a callee's version makes to a global may have made a folded name diverge.
   done = done && std::ranges::all_of(edges, &ktree::Edge::holds);

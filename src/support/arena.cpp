@@ -40,6 +40,15 @@ void Arena::grow(size_t size) {
   end_ = reinterpret_cast<char*>(chunk) + size;
 }
 
+bool finds_memory(const std::function<void()>& action) noexcept {
+  try {
+    action();
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+}
+
 std::pmr::memory_resource* lasting_memory() {
   // Never destroyed: daemon threads may still use the side tables while the process exits.
   static auto* memory = new LastingMemory;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <memory_resource>
 #include <span>
@@ -60,5 +61,8 @@ class Arena final : public std::pmr::memory_resource {
 
 // Memory for what outlives a compilation: the tree, profiles and side tables.
 std::pmr::memory_resource* lasting_memory();
+
+// False if an allocation failed, for callers that are compiled without exceptions.
+bool finds_memory(const std::function<void()>& action) noexcept;
 
 }  // namespace ktjit

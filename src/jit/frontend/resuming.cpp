@@ -236,7 +236,8 @@ void yield_to_resumer(Builder& b) {
 void return_to_resumer(Builder& b, Value* result) {
   Activation& activation = *b.frame;
   Activation& caller = *activation.caller;
-  if (is_call(caller.instruction())) return b.exit(Reason::Finished);
+  // `next` raises, which the exit does. If that is common, the call is no longer inlined.
+  if (is_call(caller.instruction())) return b.exit(Reason::Result);
   Instr* generator = generator_of(b, activation);
   bool looked_at = b.site().has(jit::kFrameObject);
   std::vector<Value*> dropped;

@@ -75,7 +75,8 @@ std::optional<Probe> probe_by_methods(Builder& b, Value* table, Value* key) {
   Instr* hash = evaluate_special(b, KTJIT_NAME("__hash__"), {key}, &PyLong_Type);
   if (!hash) return std::nullopt;
   b.guard(Cond::Ne, hash, b.integer(cpython::kNoHash));
-  Instr* entry = b.call(kFindHash[is_set(table->type)], {b.box(table), hash});
+  Instr* entry = b.call(kFindHash[is_set(table->type)],
+                        {b.box(table), hash, key->has_object() ? key->object : b.null()});
   b.guard(Cond::Ne, entry, b.integer(cpython::kDeclined));
   Path original = b.digress({&key, 1});
   b.either(
