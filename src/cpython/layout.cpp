@@ -70,6 +70,7 @@ const Layout layout = {
     .enumerate_result = offsetof(EnumerateObject, result),
     .zip_iterators = offsetof(ZipObject, iterators),
     .zip_result = offsetof(ZipObject, result),
+    .zip_is_strict = offsetof(ZipObject, strict),
     .deque_limit = offsetof(DequeObject, limit),
     .tagged_slots = release::kTaggedSlots,
     .immortal_flag = 6,

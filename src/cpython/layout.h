@@ -39,7 +39,8 @@ struct Layout {
   int dict_size, dict_watchers, set_size, module_dict, method_function, method_self;
   int builtin_definition, builtin_self, descriptor_definition, holder_container;
   int iterator_index, iterator_sequence, range_next, range_step, range_remaining, range_start;
-  int enumerate_index, enumerate_iterator, enumerate_result, zip_iterators, zip_result;
+  int enumerate_index, enumerate_iterator, enumerate_result, zip_iterators, zip_result,
+      zip_is_strict;
   int deque_limit;
 
   bool tagged_slots;        // a slot's lowest bit marks an immortal object, and alone an empty slot

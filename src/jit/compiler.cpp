@@ -16,17 +16,31 @@ namespace {
 struct Pass {
   std::string_view name;
   bool optional;
-  void (*run)(ir::Graph& graph);
+  void (*run)(ir::Graph& graph, const Switches& switches);
 };
 
-void count_references(ir::Graph& graph) {
+template <auto Run>
+void plainly(ir::Graph& graph, const Switches& /*switches*/) {
+  Run(graph);
+}
+
+void form_streams(ir::Graph& graph, const Switches& switches) {
+  passes::form_streams(graph, {x64::widest_vectors(switches.runs("avx512")),
+                               reinterpret_cast<int64_t>(cpython::no_box())});
+}
+
+void count_references(ir::Graph& graph, const Switches& /*switches*/) {
   passes::count_references(graph, {cpython::layout.overwritten_locals_survive});
 }
 
 constexpr Pass kPipeline[] = {
-    {"phis", false, passes::simplify_phis},        {"reuse", true, passes::reuse_values},
-    {"dead-code", true, passes::remove_dead_code}, {"references", false, count_references},
-    {"conditions", true, passes::fuse_conditions}, {"dead-code", true, passes::remove_dead_code},
+    {"phis", false, plainly<passes::simplify_phis>},
+    {"reuse", true, plainly<passes::reuse_values>},
+    {"streams", true, form_streams},
+    {"dead-code", true, plainly<passes::remove_dead_code>},
+    {"references", false, count_references},
+    {"conditions", true, plainly<passes::fuse_conditions>},
+    {"dead-code", true, plainly<passes::remove_dead_code>},
 };
 
 void dump(const Unit& unit, std::string_view heading, const ir::Graph& graph) {
@@ -52,7 +66,7 @@ ir::Graph* final_graph(Arena& arena, Environment& environment, frontend::Request
   if (switches.verify) check(request.unit, "building", *graph);
   for (const Pass& pass : kPipeline) {
     if (pass.optional && !switches.runs(pass.name)) continue;
-    pass.run(*graph);
+    pass.run(*graph, switches);
     if (switches.verify) check(request.unit, pass.name, *graph);
   }
   return graph;

@@ -225,22 +225,37 @@ class Observation {
     if (at_.arg == 3) note_sign(operand(4));
   }
 
+  void stepped(PyObject* object) {
+    PyTypeObject* type = Py_TYPE(object);
+    note(kPinned, Py_REFCNT(object) > 1);
+    if (type == &PyRangeIter_Type) note(kPinned, word_at<intptr_t>(object, layout.range_step) != 1);
+    bool numbers = iterates_numbers(type);
+    if (!numbers && type != &PyListIter_Type && type != &PyTupleIter_Type &&
+        type != found.ascii_iterator)
+      return;
+    PyObject* sequence = word_at(object, layout.iterator_sequence);
+    note(kPinned, !sequence || PyMemoryView_Check(sequence) ||
+                      (!numbers && PyType_HasFeature(Py_TYPE(sequence), Py_TPFLAGS_HEAPTYPE)));
+    if (sequence && numbers) note_value(3, sequence);
+  }
+
   void iterator(PyObject* object) {
     note_value(0, object);
+    stepped(object);
     if (PyGen_CheckExact(object) || PyCoro_CheckExact(object)) note_target(object);
-    PyObject* inner[3] = {};
-    if (Py_IS_TYPE(object, &PyEnum_Type)) inner[0] = word_at(object, layout.enumerate_iterator);
+    std::span<PyObject*> inner;
+    PyObject* enumerated =
+        Py_IS_TYPE(object, &PyEnum_Type) ? word_at(object, layout.enumerate_iterator) : nullptr;
+    if (enumerated) inner = {&enumerated, 1};
     if (Py_IS_TYPE(object, &PyZip_Type)) {
       PyObject* iterators = word_at(object, layout.zip_iterators);
-      note_detail(static_cast<int>(Py_SIZE(iterators)) + 1);
-      for (int i = 0; i < 3 && i < Py_SIZE(iterators); i++)
-        inner[i] = PyTuple_GET_ITEM(iterators, i);
+      inner = {as<PyTupleObject>(iterators)->ob_item, static_cast<size_t>(Py_SIZE(iterators))};
+      note(kPinned, word_at<int>(object, layout.zip_is_strict));
     }
-    for (int i = 0; i < 3 && inner[i]; i++) note_value(i + 1, inner[i]);
-    PyObject* stepped = Py_IS_TYPE(object, &PyEnum_Type) ? inner[0] : object;
-    PyObject* buffer =
-        iterates_numbers(Py_TYPE(stepped)) ? word_at(stepped, layout.iterator_sequence) : nullptr;
-    if (buffer) note_value(3, buffer);
+    for (int place = 1; PyObject* one : inner) {
+      if (place < 3) note_value(place++, one);
+      stepped(one);
+    }
   }
 
   void name() {

@@ -57,6 +57,9 @@ enum Fact : uint32_t {
   kFrameObject = 1 << 18,  // the returning frame had one
   kMixedDetail = 1 << 19,
   kHugeOperand = 1 << 20,
+  kLongLoop = 1 << 26,    // the loop that starts here has run many turns in a row
+  kPinned = 1 << 25,      // an iterator had a second owner, or was of an unusual kind
+  kScalarLoop = 1 << 24,  // checks that were taken out of the loop that starts here have failed
   kStrided = 1 << 23,     // the items of a view had gaps between them
   kBusyLoop = 1 << 22,    // the loop that starts here escapes too much to gain from peeling
   kBeyondWord = 1 << 21,  // an operand was negative or needed more than 64 bits, where it was huge

@@ -16,6 +16,7 @@ constexpr int kEventsBeforeRecord = 100;
 constexpr int kCallsBeforeRecording = 250;
 constexpr int kTurnsBeforeRecording = 150;
 constexpr int kTurnsPerCall = 4;  // a loop's turns also bring its function's top closer to hot
+constexpr int kTurnsOfLongLoop = 12;
 constexpr int kArrivalsRecorded = 24;
 constexpr int kRecordingBudget = 4000;
 constexpr int kBudgetAfterExit = 2000;
@@ -58,6 +59,13 @@ bool is_hot(const Code& code, Gate& gate, cpython::Frame* frame) {
   return false;
 }
 
+void note_turn(Code& code, int index) {
+  bool goes_on = std::exchange(code.streak_index, index) == index && code.loop_turns;
+  code.streak = goes_on ? code.streak + 1 : 0;
+  if (code.streak == kTurnsOfLongLoop || engine->settings.eager)
+    code.sites[index].facts |= jit::kLongLoop;
+}
+
 void start_recording(Code& code, cpython::Frame* frame, int budget) {
   engine->attempt([&] {
     if (jit::observe_namespaces(engine->tree(), code, frame)) code.body.discard_dependents();
@@ -88,6 +96,7 @@ bool generalize(const Version& version, Reason reason, jit::Unit& unit, jit::Sit
     case Reason::Loud: return add(jit::kLoud);
     case Reason::Frame: return add(jit::kFrameObject);
     case Reason::Escape: return add(jit::kRaised);
+    case Reason::Early: return add(jit::kScalarLoop);
     case Reason::Stale: return true;
     case Reason::Unseen:
       if (++version.code.unseen_rounds > jit::kRoundsBeforeComplete) unit.complete = true;
@@ -124,6 +133,7 @@ Version* arrive(Code& code, int index, cpython::Frame* frame) {
   }
   bool eager = engine->settings.eager;
   gate.count++;
+  if (gate.is_loop) note_turn(code, index);
   if (gate.is_loop && ++code.loop_turns % kTurnsPerCall == 0 && code.top.stage == Stage::Counting) {
     code.top.count++;
   }
@@ -188,6 +198,7 @@ void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, b
     return;
   bool learned = site.changed > version.born;
   bool frequent = engine->settings.eager || reason == Reason::Unseen || reason == Reason::Stale ||
+                  reason == Reason::Early ||
                   microseconds() - exit.since < threshold * kMicrosecondsPerHit;
   if (!learned && !(frequent && generalize(version, reason, *code, site))) return;
   if (!learned) site.changed = ++engine->clock;

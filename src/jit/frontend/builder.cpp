@@ -108,6 +108,12 @@ bool Builder::worth_peeling(const jit::Flow::Loop& loop) const {
   return size <= kMaxPeeledInstructions;
 }
 
+// Getting a Stream ready costs as much as a few iterations.
+bool Builder::may_stream(const jit::Flow::Loop& loop) const {
+  const jit::Site& top = frame->unit.sites[frame->unit.flow.blocks[loop.header].first];
+  return top.has(jit::kLongLoop) && !top.has(jit::kScalarLoop) && !digressions_;
+}
+
 void Builder::run_members(int loop) {
   for (int member : frame->unit.flow.loops[loop].members) {
     member >= 0 ? run_block(member) : run_loop(~member);
@@ -153,6 +159,8 @@ void Builder::run_loop(int index) {
     merge(entries);
     enter_context(index);
     Header header = open_loop(loop);
+    if (peel && escapes == escapes_before && may_stream(loop))
+      exiting(graph.make(Op::Landmark, Rep::None), Reason::Early);
     go_to(frame->index);
     run_copy(2);
     for (Path& back : std::exchange(at_header, {})) {

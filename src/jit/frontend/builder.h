@@ -284,6 +284,7 @@ class Builder {
   void run_members(int loop);
   void run_block(int block);
   bool worth_peeling(const jit::Flow::Loop& loop) const;
+  bool may_stream(const jit::Flow::Loop& loop) const;
   bool has_arrivals(int loop) const;
 
   struct PairHash {

@@ -35,6 +35,7 @@ void enter_within_frame(Builder& b) {
   b.path.pushed = 1;
   b.take_up_frame(b.at().depth);
   if (b.at().depth) b.emit(Op::SetDepth, Rep::None, {})->offset = b.request.unit.bytecode.locals;
+  if (b.at().opcode == Opcode::ForIter) take_over_iterator(b);
 }
 
 // Completes the frame as it is just before the instruction at hand, less the value that leaves.

@@ -25,6 +25,9 @@ const ir::Helper kStep =
 const ir::Helper kSetStep = helper<cpython::set_step>(
     {.name = "set_step", .traits = ir::kWrites | ir::kFrees | ir::kOwned, .heap = kPosition});
 
+const ir::Helper kDiscard =
+    helper<Py_DecRef>({.name = "discard", .traits = ir::kFrees, .takes = 1});
+
 bool is_virtual_iterator(const Value* value) {
   return value->shape && value->shape->kind >= Kind::RangeIterator &&
          value->shape->kind <= Kind::Zip;
@@ -126,7 +129,79 @@ class Step {
     b_.finish({item}, dropped_);
   }
 
+  // The virtual form of an iterator that can be stepped in place, and that nothing else holds.
+  Value* dissolve(Value* iterator, int operand) {
+    PyTypeObject* type = b_.type_of(iterator, operand);
+    Instr* object = iterator->object;
+    guard_sole_owner(object);
+    if (type == &PyEnum_Type || type == &PyZip_Type) return dissolve_wrapper(object, type);
+    auto position = [&](int offset) {
+      Instr* raw = word(object, offset);
+      b_.guard_within(raw, offset == layout.range_next ? -kRangeBound / 2 : 0, kRangeBound / 2);
+      return raw;
+    };
+    if (type == &PyRangeIter_Type) {
+      b_.guard(Cond::Eq, word(object, layout.range_step, 0), b_.integer(1));
+      Instr* next = position(layout.range_next);
+      Instr* stop = b_.arithmetic(Op::Add, next, position(layout.range_remaining));
+      return b_.virtual_object({Kind::RangeIterator},
+                               {{b_.number(next), b_.number(stop), b_.number(b_.integer(1))}});
+    }
+    Value* sequence = b_.object(held_by(object));
+    b_.guard_type(sequence, sequence_behind(type));
+    return b_.virtual_object({Kind::SequenceIterator},
+                             {{sequence, b_.number(position(layout.iterator_index))}});
+  }
+
  private:
+  void guard_sole_owner(Instr* object) {
+    b_.guard(Cond::Eq, b_.load(Rep::Int, {object, 0, heap::kAll, nullptr, ir::Width::I32}),
+             b_.integer(1));
+  }
+
+  Instr* part(Instr* owner, int offset) { return b_.load(Rep::Object, {owner, offset}); }
+
+  std::array<Instr*, 2> zipped(Instr* zip) {
+    Instr* iterators = part(zip, layout.zip_iterators);
+    b_.guard(Cond::Eq, word(iterators, layout.size, 0), b_.integer(2));
+    return {part(iterators, layout.tuple_items), part(iterators, layout.tuple_items + 8)};
+  }
+
+  Instr* held_by(Instr* iterator) {
+    Instr* held = b_.load(Rep::Object, {iterator, layout.iterator_sequence, kSequence});
+    b_.guard(Cond::Ne, held, b_.null());
+    return held;
+  }
+
+  PyTypeObject* sequence_behind(PyTypeObject* type) const {
+    if (PyTypeObject* buffer = buffer_behind(type)) return buffer;
+    return type == &PyListIter_Type    ? &PyList_Type
+           : type == &PyTupleIter_Type ? &PyTuple_Type
+                                       : &PyUnicode_Type;
+  }
+
+  Value* dissolve_wrapper(Instr* object, const PyTypeObject* type) {
+    bool zip = type == &PyZip_Type;
+    Instr* reused = part(object, zip ? layout.zip_result : layout.enumerate_result);
+    guard_sole_owner(reused);
+    auto kept = [&](int index) {
+      return b_.object(b_.load(Rep::Object, {reused, layout.tuple_items + 8 * index, kPosition}));
+    };
+    if (zip) {
+      b_.guard(
+          Cond::Eq,
+          b_.load(Rep::Int, {object, layout.zip_is_strict, kPosition, nullptr, ir::Width::I32}),
+          b_.integer(0));
+      auto [first, second] = zipped(object);
+      return b_.virtual_object({Kind::Zip}, {{dissolve(b_.object(first), 1),
+                                              dissolve(b_.object(second), 2), kept(0), kept(1)}});
+    }
+    Instr* count = word(object, layout.enumerate_index);
+    b_.guard_within(count, -kRangeBound, kRangeBound);
+    Value* inner = dissolve(b_.object(part(object, layout.enumerate_iterator)), 1);
+    return b_.virtual_object({Kind::Enumerate}, {{inner, b_.number(count), kept(1)}});
+  }
+
   // These iterators reuse their tuple if nobody keeps it, which is sure if it is unpacked at once.
   bool unpacks(int64_t count) const {
     const Instruction& next = b_.frame->unit.bytecode.instructions[b_.frame->index + 1];
@@ -202,8 +277,7 @@ class Step {
     auto inner = [&](int place) { return steps_in_place(b_.expected_type(&unknown, place)); };
     if (type == &PyEnum_Type) return unpacks(2) && inner(1);
     if (type != &PyZip_Type) return steps_in_place(type);
-    return unpacks(2) && b_.site().detail == 3 && !b_.site().has(jit::kMixedDetail) && inner(1) &&
-           inner(2);
+    return unpacks(2) && inner(1) && inner(2);
   }
 
   Instr* word(Instr* object, int offset, ir::Heap heap = kPosition) {
@@ -251,14 +325,9 @@ class Step {
                b_.arithmetic(Op::Add, next, word(object, layout.range_step, 0)));
       return b_.number(next);
     }
-    Instr* held = b_.load(Rep::Object, {object, layout.iterator_sequence, kSequence});
-    b_.guard(Cond::Ne, held, b_.null());
+    Instr* held = held_by(object);
     // The class of an iterator allows for subclasses of its sequence, which are laid out alike.
-    auto* sequence =
-        b_.arena.make<Value>(Value{.object = held,
-                                   .type = type == &PyListIter_Type    ? &PyList_Type
-                                           : type == &PyTupleIter_Type ? &PyTuple_Type
-                                                                       : &PyUnicode_Type});
+    auto* sequence = b_.arena.make<Value>(Value{.object = held, .type = sequence_behind(type)});
     if (PyTypeObject* buffer = buffer_behind(type))
       b_.guard_type(sequence = b_.object(held), buffer);
     Instr* index = word(object, layout.iterator_index);
@@ -270,16 +339,12 @@ class Step {
   }
 
   Value* take_from_wrapper(Instr* object, const PyTypeObject* type) {
-    auto part = [&](Instr* owner, int offset) { return b_.load(Rep::Object, {owner, offset}); };
     bool zip = type == &PyZip_Type;
     Instr* reused = part(object, zip ? layout.zip_result : layout.enumerate_result);
     Value* items[2];
     if (zip) {
       // Two names for one iterator would step it twice.
-      Instr* iterators = part(object, layout.zip_iterators);
-      b_.guard(Cond::Eq, word(iterators, layout.size, 0), b_.integer(2));
-      Instr* inner[] = {part(iterators, layout.tuple_items),
-                        part(iterators, layout.tuple_items + 8)};
+      std::array<Instr*, 2> inner = zipped(object);
       b_.guard(Cond::Ne, inner[0], inner[1]);
       for (int i = 0; i < 2; i++) items[i] = take_from_object(b_.object(inner[i]), i + 1);
     } else {
@@ -288,8 +353,7 @@ class Step {
       items[0] = b_.number(count);
       items[1] = take_from_object(b_.object(part(object, layout.enumerate_iterator)), 1);
     }
-    b_.guard(Cond::Eq, b_.load(Rep::Int, {reused, 0, heap::kAll, nullptr, ir::Width::I32}),
-             b_.integer(1));
+    guard_sole_owner(reused);
     // The collector may have stopped looking at a tuple of atoms.
     changes_.emplace_back([=, this] { track(b_, reused); });
     for (int i = !zip; i < 2; i++) keep_in_tuple(reused, i, items[i]);
@@ -340,6 +404,21 @@ Value* iterator_over(Builder& b, Value* iterable, int operand) {
   if (type == &PyMemoryView_Type) return nullptr;
   Value* fields[] = {iterable, b.number(b.integer(0))};
   return b.virtual_object({Kind::SequenceIterator}, fields);
+}
+
+// Every exit has to make it again, which only a loop with no others in it is likely to repay.
+void take_over_iterator(Builder& b) {
+  const jit::Flow& flow = b.frame->unit.flow;
+  Step step(b);
+  if (!flow.loops[flow.blocks[flow.block_of[b.frame->index]].loop].innermost ||
+      b.frame->unit.bytecode.is_generator || b.site().has(jit::kPinned) ||
+      !step.can_take(b.top(), 0)) {
+    return;
+  }
+  Value* iterator = step.dissolve(b.top(), 0);
+  // All that it holds lives on, so its death cannot be seen.
+  b.call(kDiscard, {b.pop()->object});
+  b.push(iterator);
 }
 
 bool lower_get_iterator(Builder& b) {

@@ -183,6 +183,8 @@ PyObject* guard_target(Builder& b, Value* value);
 
 // iteration.cpp
 Value* iterator_over(Builder& b, Value* iterable, int operand);
+// For code that is entered at the top of a `for` loop: makes its iterator virtual if it can.
+void take_over_iterator(Builder& b);
 bool lower_get_iterator(Builder& b);
 void lower_for(Builder& b);
 

@@ -65,6 +65,7 @@ constexpr uint16_t kValue = kPure | kRemovable;
   /* Conditions */                                                                                \
   X(Compare,     "xx",   'i', kValue)                                                             \
   X(Select,      "iww",  'w', kValue)                 /* objects here are immortal */             \
+  X(Pick,        "ixx",  'x', kRemovable | kOwned)    /* a Select of floats or any objects */     \
   X(Guard,       "xx",   '-', kPure | kExits)                                                     \
   X(GuardType,   "o",    '-', kPure | kExits)         /* the class is exactly imm */              \
   /* Boxes. The optional operands are a lazy number: a box, or else "no box" and a raw value. */  \
@@ -93,13 +94,16 @@ constexpr uint16_t kValue = kPure | kRemovable;
   X(SetDepth,    "",     '-', 0)                      /* how many slots the frame holds */        \
   /* Calls and escapes */                                                                         \
   X(Call,        "?x*",  'x', 0)                      /* has the traits of its helper */          \
-  X(Output,      "",     'o', kOwned)                 /* word imm that the last Call wrote */     \
+  X(Output,      "",     'x', kOwned)                 /* word imm that the last Call wrote */     \
   X(CallQuiet,   "ox*",  'x', kExits | kOwned | kWrites | kFrees) /* a version without escapes */ \
   X(CallLoud,    "ox*",  'o', kEscapes | kOwned)      /* the version whose address is at imm */   \
   X(Escape,      "o*",   '-', kEscapes)               /* opens an escape made of Drops alone */   \
   X(Resume,      "?w",   '-', kExits)                 /* closes an escape that gave this */       \
   X(Poll,        "",     '-', kExits)                 /* exits if the interpreter has work */     \
   X(CheckStack,  "",     '-', kPure | kExits)                                                     \
+  /* Loops */                                                                                     \
+  X(Landmark,    "",     '-', kRemovable | kExits)    /* only holds the state at a loop's top */  \
+  X(Stream,      "ix*",  'i', kWrites)                /* iterations run by the kernel at imm */   \
   /* Control */                                                                                   \
   X(Jump,        "",     '-', kTerminator)                                                        \
   X(Branch,      "xx",   '-', kTerminator)                                                        \
@@ -146,6 +150,7 @@ enum class Reason : uint8_t {
   Type,      // an operand or a call target is new
   Case,      // an uncommon case: an overflow, a missing field, an index out of range
   Stale,     // a class has gained a field, and the same code compiled anew will do
+  Early,     // a check that was taken out of its loop
   Unseen,    // a path that was never recorded
   Loud,      // a release runs foreign code
   Frame,     // a returning frame has a frame object
@@ -155,9 +160,9 @@ enum class Reason : uint8_t {
   Service,   // a signal, the collector, another thread or a full stack
   Finished,  // the rest is the interpreter's by design
 };
-inline constexpr std::string_view kReasonNames[] = {"type",   "case",    "stale",   "unseen",
-                                                    "loud",   "frame",   "escape",  "result",
-                                                    "callee", "service", "finished"};
+inline constexpr std::string_view kReasonNames[] = {"type",   "case",   "stale",   "early",
+                                                    "unseen", "loud",   "frame",   "escape",
+                                                    "result", "callee", "service", "finished"};
 
 // A set of memory regions. Accesses whose sets are disjoint cannot alias. An access with the empty
 // set reads what never changes, and an escape writes every region.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jit/ir/graph.h"
+#include "jit/ir/kernel.h"
 
 namespace ktjit::passes {
 
@@ -11,6 +12,13 @@ void simplify_phis(ir::Graph& graph);
 // Reuses values, loads and guards that a dominating instruction has already provided, and forwards
 // stored values to loads.
 void reuse_values(ir::Graph& graph);
+
+struct StreamRules {
+  ir::Vectors vectors = ir::Vectors::None;
+  int64_t no_box = 0;  // the object that a lazy number has in place of a box
+};
+// Puts a Stream in front of each loop that has a Landmark and can run on vectors.
+void form_streams(ir::Graph& graph, const StreamRules& rules);
 
 void remove_dead_code(ir::Graph& graph);
 

@@ -27,7 +27,8 @@ bool is_float(int place) { return place >= Allocator::kFirstFloat; }
 Xmm float_register(int place) { return xmm(place - Allocator::kFirstFloat); }
 
 bool is_call(const Instr* instr) {
-  return instr->op == Op::Call || instr->op == Op::CallQuiet || instr->op == Op::CallLoud;
+  return instr->op == Op::Call || instr->op == Op::Stream || instr->op == Op::CallQuiet ||
+         instr->op == Op::CallLoud;
 }
 
 int find_in(const Allocator::Assignment& assignment, const Instr* value) {
@@ -290,7 +291,7 @@ void Allocator::prepare_call(const Instr* call, std::span<const Argument> argume
   std::vector<Move> moves;
   moves.reserve(arguments.size());
   for (auto [value, place] : arguments) moves.push_back({place, place_of(value), value});
-  uint32_t preserved = call->op == Op::Call ? kPreservedByC : 0;
+  uint32_t preserved = call->op == Op::Call || call->op == Op::Stream ? kPreservedByC : 0;
   // What the exit of a quiet call needs dies only after the call.
   int horizon = call->is(ir::kExits) ? index_ - 1 : index_;
   for (uint32_t rest = occupied_ & ~preserved; rest; rest &= rest - 1) {

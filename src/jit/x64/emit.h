@@ -6,6 +6,7 @@
 
 #include "jit/exits.h"
 #include "jit/ir/graph.h"
+#include "jit/ir/kernel.h"
 #include "jit/x64/code_space.h"
 #include "jit/x64/stubs.h"
 
@@ -25,6 +26,8 @@ struct MachineCode {
   const uint8_t* start;
   size_t size;
 };
+
+ir::Vectors widest_vectors(bool allows_avx512);
 
 // Gives nothing if the code space is full or cannot be made executable.
 std::optional<MachineCode> emit(ir::Graph& graph, const Target& target, jit::ExitTable& exits);

@@ -28,6 +28,12 @@ void Emitter::define_result(Instr* instr) {
   }
 }
 
+void Emitter::output(Instr* instr) {
+  Mem word = qword_ptr(rsp, 8 * static_cast<int>(instr->imm));
+  instr->rep == Rep::Float ? a.movsd(registers_.define_float(instr), word)
+                           : a.mov(registers_.define(instr), word);
+}
+
 // `offset` is how many words the helper writes back.
 void Emitter::call_helper(Instr* instr) {
   int array_from = instr->helper->array_from;

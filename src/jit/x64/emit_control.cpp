@@ -161,6 +161,7 @@ void Emitter::emit_instr(Instr* instr) {
     case Op::Thread:
     case Op::Phi:
     case Op::Narrow:
+    case Op::Landmark:
     case Op::Adopt:
     case Op::Give:
     case Op::Known:
@@ -192,6 +193,7 @@ void Emitter::emit_instr(Instr* instr) {
     case Op::Truncate: convert(instr); break;
     case Op::Compare: materialize_condition(instr); break;
     case Op::Select: select(instr); break;
+    case Op::Pick: pick(instr); break;
     case Op::Guard: guard(instr); break;
     case Op::GuardType: guard_type(instr); break;
     case Op::UnboxInt:
@@ -213,7 +215,8 @@ void Emitter::emit_instr(Instr* instr) {
     case Op::LoadLocal: load_local(instr), keeps_scratch = true; break;
     case Op::StoreLocal: store_local(instr), keeps_scratch = true; break;
     case Op::Call: call_helper(instr); break;
-    case Op::Output: a.mov(registers_.define(instr), ptr(rsp, 8 * int(instr->imm))); break;
+    case Op::Output: output(instr); break;
+    case Op::Stream: stream(instr); break;
     case Op::CallQuiet:
     case Op::CallLoud: call_version(instr); break;
     case Op::Resume: resume(instr); break;

@@ -78,6 +78,23 @@ void Emitter::select(Instr* instr) {
   a.cmovnz(result, if_true);
 }
 
+void Emitter::pick(Instr* instr) {
+  if (instr->rep == Rep::Object) {
+    select(instr);
+    return increment(registers_.use(instr));
+  }
+  Gp condition = registers_.use(instr->inputs[0]);
+  Xmm if_true = registers_.use_float(instr->inputs[1]);
+  Xmm if_false = registers_.use_float(instr->inputs[2]);
+  Xmm result = registers_.define_float(instr);
+  Label done = a.newLabel();
+  a.movaps(result, if_true);
+  a.test(condition, condition);
+  a.short_().jnz(done);
+  a.movaps(result, if_false);
+  a.bind(done);
+}
+
 void Emitter::integer_operation(Instr* instr, Inst::Id opcode) {
   bool checked = instr->is(ir::kExits);
   Gp left = registers_.use(instr->inputs[0]);

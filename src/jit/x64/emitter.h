@@ -61,6 +61,10 @@ class Emitter {
   void convert(Instr* instr);
   void materialize_condition(Instr* instr);
   void select(Instr* instr);
+  void pick(Instr* instr);
+
+  // emit_streams.cpp
+  void stream(Instr* instr);
 
   // emit_objects.cpp
   Mem address(Instr* instr, size_t base);
@@ -80,6 +84,7 @@ class Emitter {
   void call_helper(Instr* instr);
   void call_version(Instr* instr);
   void define_result(Instr* instr);
+  void output(Instr* instr);
   Mem frame_field(int offset);
   void frame_operation(Instr* instr);
   Mem local_slot(Instr* instr, size_t generator);
