@@ -1,6 +1,7 @@
 """Generators and coroutines run compiled, and stay the real thing."""
 
 import inspect
+import itertools
 import sys
 
 from test_harness import HOT, Mortal, compared, define, entries, exercise, ktjit, never, outcome
@@ -61,7 +62,7 @@ def test_a_hot_generator_is_disturbed(action, _):
         globals().update(SCALE=2)
         log = []
         held = [function(log)]
-        results.append(sum(next(held[0]) for _ in range(HOT)))
+        results.append(sum(itertools.islice(held[0], HOT)))
         assert_resumes(counter)
         results += [outcome(eval, action, globals(), {"g": held[0], "held": held}), log[:]]
         for g in held:
@@ -137,7 +138,8 @@ def test_a_profiler_that_starts_within_a_delegate_sees_every_frame_yield():
     def inner():
         for i in range(2 * HOT):
             if i == HOT:
-                assert_resumes(inner)
+                inlined = any(version["callees"] for version in ktjit.versions(outer))
+                assert_resumes(outer if inlined else inner)
                 sys.setprofile(lambda frame, event, _: events.append((event, frame.f_code.co_name)))
             yield i
 
@@ -158,8 +160,7 @@ def test_a_generator_cannot_resume_itself():
             yield next(g) if i == HOT else i
 
     g = selfish()
-    for _ in range(HOT):
-        next(g)
+    sum(itertools.islice(g, HOT))
     assert_resumes(selfish)
     return outcome(next, g), outcome(next, g)
 

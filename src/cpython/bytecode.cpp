@@ -74,7 +74,7 @@ void decode_shared(Decoding& d) {
     case CALL_INTRINSIC_2: d.generic(intrinsic2, 2, 1); break;
 
     case STORE_SUBSCR: d.is(StoreSubscript, 3, 0, store_subscript); break;
-    case DELETE_SUBSCR: d.generic(delete_subscript, 2, 0); break;
+    case DELETE_SUBSCR: d.is(Opcode::DeleteSubscript, 2, 0, delete_subscript); break;
     case BINARY_SLICE: d.is(Slice, 3, 1, load_slice); break;
     case STORE_SLICE: d.is(StoreSlice, 4, 0, store_slice); break;
     case BUILD_TUPLE: d.is(BuildTuple, n, 1); break;

@@ -50,6 +50,7 @@ enum class Opcode : uint8_t {
   // Containers
   Subscript,
   StoreSubscript,
+  DeleteSubscript,
   Slice,
   StoreSlice,
   BuildTuple,

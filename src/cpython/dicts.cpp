@@ -164,6 +164,23 @@ bool dict_insert(PyObject* object, PyObject* key, int64_t hash, PyObject* value)
   return true;
 }
 
+void dict_remove(PyObject* object, intptr_t entry) {
+  auto* dict = as<PyDictObject>(object);
+  PyDictKeysObject* keys = dict->ma_keys;
+  PyObject** pair = reinterpret_cast<PyObject**>(entry) - 1;
+  bool unicode = DK_IS_UNICODE(keys);
+  Py_ssize_t index = unicode
+                         ? reinterpret_cast<PyDictUnicodeEntry*>(pair) - DK_UNICODE_ENTRIES(keys)
+                         : reinterpret_cast<PyDictKeyEntry*>(pair - 1) - DK_ENTRIES(keys);
+  Py_hash_t hash = unicode ? as<PyASCIIObject>(pair[0])->hash
+                           : std::exchange(DK_ENTRIES(keys)[index].me_hash, 0);
+  size_t place = walk(keys, hash, [=](Py_ssize_t other) { return other == index; });
+  with_indices(keys, [=](auto* indices) { return indices[place] = DKIX_DUMMY; });
+  pair[0] = pair[1] = nullptr;
+  keys->dk_version = 0;
+  dict->ma_used--;
+}
+
 PyObject* new_dict(PyObject** fields, intptr_t count) {
   auto* dict = as<PyDictObject>(allocate_tracked(&PyDict_Type, sizeof(PyDictObject)));
   std::memset(&dict->ma_used, 0, sizeof(PyDictObject) - offsetof(PyDictObject, ma_used));

@@ -129,6 +129,11 @@ bool is_finished_generator(PyObject* object) {
          !generator->gi_origin_or_finalizer && !generator->gi_exc_state.exc_value;
 }
 
+// Only the last view of a buffer gives it back to its owner.
+bool is_minor_view(PyMemoryViewObject* view) {
+  return !view->exports && view->mbuf->exports > 1 && is_shared(as_object(view->mbuf));
+}
+
 bool is_simple_dict(PyObject* object) {
   return !as<PyDictObject>(object)->ma_values && !as<uint8_t>(object)[layout.dict_watchers];
 }
@@ -159,6 +164,9 @@ Emptier builtin_emptier(PyObject* object) {
       type == &PyDictIterItem_Type) {
     return empty_dict_iterator;
   }
+  if (iterates_numbers(type)) return empty_fields<offsetof(SequenceIterator, sequence), 1>;
+  if (type == &PyMemoryView_Type)
+    return is_minor_view(as<PyMemoryViewObject>(object)) ? empty_leaf : nullptr;
   if (type == &PyEnum_Type) return empty_fields<offsetof(EnumerateObject, iterator), 3>;
   if (type == &PyZip_Type) return empty_fields<offsetof(ZipObject, iterators), 2>;
   if (type == &PySlice_Type) return empty_fields<kFirst, 3>;

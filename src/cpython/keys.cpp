@@ -7,6 +7,11 @@
 namespace ktjit::cpython {
 namespace {
 
+bool compares_as_int(PyTypeObject* type) {
+  return PyType_HasFeature(type, Py_TPFLAGS_LONG_SUBCLASS) &&
+         type->tp_richcompare == PyLong_Type.tp_richcompare;
+}
+
 bool has_identity_only(PyTypeObject* type) {
   return type->tp_richcompare == PyBaseObject_Type.tp_richcompare || type == Py_TYPE(Py_None);
 }
@@ -25,8 +30,9 @@ Py_hash_t other_hash(PyObject* key, int nesting) {
   }
   if (type->tp_hash == PyBaseObject_Type.tp_hash) return Py_HashPointer(key);
   // A frozen set hashes the hashes that it has stored.
-  bool plain = type == &PyUnicode_Type || is_real(type) || type == &PyBytes_Type ||
-               type == &PyFrozenSet_Type || Py_IsNone(key);
+  bool plain = type == &PyUnicode_Type ||
+               (compares_as_int(type) && type->tp_hash == PyLong_Type.tp_hash) || is_real(type) ||
+               type == &PyBytes_Type || type == &PyFrozenSet_Type || Py_IsNone(key);
   if (plain) return type->tp_hash(key);
   return type->tp_dealloc == found.instance_dealloc ? hash_by_fields(key, nesting) : kNoHash;
 }
@@ -41,6 +47,9 @@ int other_equal(PyObject* a, PyObject* b, int nesting) {
       if (same != 1) return same;
     }
     return Py_SIZE(a) == Py_SIZE(b);
+  }
+  if (compares_as_int(left) && compares_as_int(right)) {
+    return Ref(PyLong_Type.tp_richcompare(a, b, Py_EQ)).get() == Py_True;
   }
   if ((is_real(left) && is_real(right)) || (left == &PyBytes_Type && right == left)) {
     return Ref(left->tp_richcompare(a, b, Py_EQ)).get() == Py_True ||

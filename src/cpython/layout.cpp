@@ -248,10 +248,7 @@ const char* verify_layout() {
 }
 
 bool is_library_type(PyTypeObject* type, std::string_view name, std::string_view module_name) {
-  if (type->tp_name != name || !PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE) ||
-      !PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE)) {
-    return false;
-  }
+  if (type->tp_name != name || !PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE)) return false;
   PyObject* module = reinterpret_cast<PyHeapTypeObject*>(type)->ht_module;
   PyModuleDef* definition = module && PyModule_Check(module) ? PyModule_GetDef(module) : nullptr;
   return definition && definition->m_name == module_name;

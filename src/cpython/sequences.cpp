@@ -77,6 +77,44 @@ intptr_t other_order(PyObject* a, PyObject* b, int nesting);
   return wide ? order_of(left, right) : kIncomparable;
 }
 
+PyObject* extreme_in(std::span<PyObject*> items, int64_t direction) {
+  PyObject* best = nullptr;
+  for (PyObject* item : items) {
+    intptr_t order = best ? order_at(item, best, 0) : direction;
+    if (order == kIncomparable) return nullptr;
+    if (order == direction) best = item;
+  }
+  return best;
+}
+
+// The item sinks along the smaller children to a leaf, and rises again from there. Gives the old
+// root, or the item itself if there is none.
+PyObject* replace_root(std::span<PyObject*> heap, PyObject* item) {
+  if (heap.empty()) return item;
+  size_t place = 0;
+  while (2 * place + 1 < heap.size()) {
+    size_t child = 2 * place + 1;
+    intptr_t order = child + 1 < heap.size() ? plain_order(heap[child], heap[child + 1]) : -1;
+    if (order == kIncomparable) return nullptr;
+    place = child + (order >= 0);
+  }
+  for (; place > 0; place = (place - 1) / 2) {
+    intptr_t order = plain_order(item, heap[place]);
+    if (order == kIncomparable) return nullptr;
+    if (order >= 0) break;
+  }
+  for (; place > 0; place = (place - 1) / 2) std::swap(item, heap[place]);
+  return std::exchange(heap[0], item);
+}
+
+// These hold all that they give in tuples of their own, until they die.
+bool counts_through_tuples(PyTypeObject* type) {
+  return std::ranges::any_of(
+      std::array{"itertools.repeat", "itertools.combinations", "itertools.permutations",
+                 "itertools.product"},
+      [=](const char* name) { return is_library_type(type, name, "itertools"); });
+}
+
 }  // namespace
 
 PyObject* run_quietly(const Instruction& instruction, PyObject** words) {
@@ -105,6 +143,16 @@ PyObject* slice_of(PyObject* sequence, int64_t start, int64_t stop, int64_t step
   if (step == 1 && PyUnicode_CheckExact(sequence)) {
     auto [first, count] = select(PyUnicode_GET_LENGTH(sequence), start, stop, step);
     return substring(sequence, first, count);
+  }
+  if (step == 1 && PyByteArray_CheckExact(sequence)) {
+    auto [first, count] = select(Py_SIZE(sequence), start, stop, step);
+    return or_decline(
+        PyByteArray_FromStringAndSize(PyByteArray_AS_STRING(sequence) + first, count));
+  }
+  if (step == 1 && PyBytes_CheckExact(sequence)) {
+    auto [first, count] = select(Py_SIZE(sequence), start, stop, step);
+    if (count == Py_SIZE(sequence)) return Py_NewRef(sequence);
+    return or_decline(PyBytes_FromStringAndSize(PyBytes_AS_STRING(sequence) + first, count));
   }
   return or_decline(slice_by_object(sequence, start, stop, step));
 }
@@ -204,13 +252,11 @@ intptr_t index_of(PyObject* sequence, PyObject* item) {
 intptr_t plain_order(PyObject* a, PyObject* b) { return order_at(a, b, 0); }
 
 PyObject* extreme_of(PyObject* sequence, int64_t direction) {
-  PyObject* best = nullptr;
-  for (PyObject* item : std::span(items_of(sequence), Py_SIZE(sequence))) {
-    intptr_t order = best ? plain_order(item, best) : direction;
-    if (order == kIncomparable) return nullptr;
-    if (order == direction) best = item;
-  }
-  return best;
+  return extreme_in({items_of(sequence), size_t(Py_SIZE(sequence))}, direction);
+}
+
+PyObject* extreme_among(int64_t direction, PyObject** items, intptr_t count) {
+  return Py_XNewRef(extreme_in({items, size_t(count)}, direction));
 }
 
 PyObject* sum_of(PyObject* sequence) {
@@ -274,35 +320,33 @@ intptr_t heap_push(PyObject* heap, PyObject* item) {
 
 PyObject* heap_pop(PyObject* heap) {
   Py_ssize_t size = Py_SIZE(heap) - 1;
-  if (size < 0) return nullptr;
-  PyObject** items = items_of(heap);
-  // The last item sinks along the smaller children to a leaf, and rises again from there.
-  Py_ssize_t place = 0;
-  while (2 * place + 1 < size) {
-    Py_ssize_t child = 2 * place + 1;
-    intptr_t order = child + 1 < size ? plain_order(items[child], items[child + 1]) : -1;
-    if (order == kIncomparable) return nullptr;
-    place = child + (order >= 0);
-  }
-  for (; place > 0; place = (place - 1) / 2) {
-    intptr_t order = plain_order(items[size], items[place]);
-    if (order == kIncomparable) return nullptr;
-    if (order >= 0) break;
-  }
-  PyObject* carried = items[size];
-  for (; place > 0; place = (place - 1) / 2) std::swap(carried, items[place]);
-  std::swap(carried, items[0]);
-  Py_SET_SIZE(heap, size);
-  return carried;
+  PyObject* least =
+      size < 0 ? nullptr : replace_root({items_of(heap), size_t(size)}, items_of(heap)[size]);
+  if (least) Py_SET_SIZE(heap, size);
+  return least;
+}
+
+PyObject* heap_replace(PyObject* heap, PyObject* item) {
+  PyObject* least =
+      Py_SIZE(heap) ? replace_root({items_of(heap), size_t(Py_SIZE(heap))}, item) : nullptr;
+  if (least) Py_INCREF(item);
+  return least;
+}
+
+PyObject* overflow_of(PyObject* deque, int64_t end) {
+  bool is_full = Py_SIZE(deque) == word_at<Py_ssize_t>(deque, layout.deque_limit);
+  return is_full ? PySequence_GetItem(deque, end) : Py_None;
 }
 
 bool steps_quietly(PyTypeObject* type) {
   return type == &PyUnicodeIter_Type || type == &PyByteArrayIter_Type ||
-         type == &PyBytesIter_Type || type == &PyListRevIter_Type || type == found.ascii_iterator;
+         type == &PyBytesIter_Type || type == &PyListRevIter_Type || type == found.ascii_iterator ||
+         (type && counts_through_tuples(type));
 }
 
 PyObject* step_quietly(PyObject* iterator) {
-  PyObject* kept = Py_XNewRef(as<SequenceIterator>(iterator)->sequence);
+  bool has_sequence = !PyType_HasFeature(Py_TYPE(iterator), Py_TPFLAGS_HEAPTYPE);
+  PyObject* kept = has_sequence ? Py_XNewRef(as<SequenceIterator>(iterator)->sequence) : nullptr;
   PyObject* item = Py_TYPE(iterator)->tp_iternext(iterator);
   // At the end the iterator has let go of its container. If that has to die loudly, the interpreter
   // takes the step again, and finds the iterator ended.

@@ -19,7 +19,7 @@ PyObject* run_quietly(const Instruction& instruction, PyObject** words);
 
 constexpr int64_t kOpenBound = std::numeric_limits<int64_t>::min();
 
-// Of an exact list, tuple, str or bytes. A bound that was left out is kOpenBound.
+// Of an exact list, tuple, str or buffer. A bound that was left out is kOpenBound.
 PyObject* slice_of(PyObject* sequence, int64_t start, int64_t stop, int64_t step);
 // Between exact lists. Gives 1 if some releases are deferred.
 intptr_t assign_slice(PyObject* list, int64_t start, int64_t stop, PyObject* source);
@@ -36,6 +36,7 @@ constexpr intptr_t kIncomparable = 2;
 intptr_t plain_order(PyObject* a, PyObject* b);
 // Of an exact list or tuple. As `min` for -1 and `max` for 1, but borrowed.
 PyObject* extreme_of(PyObject* sequence, int64_t direction);
+PyObject* extreme_among(int64_t direction, PyObject** items, intptr_t count);  // a new reference
 PyObject* sum_of(PyObject* sequence);
 // As a call of `type`, which is list or tuple.
 PyObject* copy_of(PyObject* sequence, PyTypeObject* type);
@@ -44,6 +45,9 @@ intptr_t place_in(PyObject* sequence, PyObject* item, bool after_equals);
 // As heapq's functions of these names, for items that `plain_order` can compare.
 intptr_t heap_push(PyObject* heap, PyObject* item);
 PyObject* heap_pop(PyObject* heap);
+PyObject* heap_replace(PyObject* heap, PyObject* item);
+// The item at this end, 0 or -1, of a deque that is full. Otherwise None.
+PyObject* overflow_of(PyObject* deque, int64_t end);
 
 // The next item of an iterator for which `steps_quietly` holds, or absent() at the end.
 PyObject* step_quietly(PyObject* iterator);

@@ -98,6 +98,21 @@ PyObject* build_range_iterator(Fields fields) {
   return as_object(iterator);
 }
 
+// A view may have been released since its loop began. Its iterator then reads no format.
+PyObject* iterator_of(PyObject* sequence) {
+  if (!PyMemoryView_Check(sequence) || flat_buffer(sequence)) return PyObject_GetIter(sequence);
+  auto* view = as<PyMemoryViewObject>(sequence);
+  int flags = std::exchange(view->flags, view->flags & ~layout.view.unusable);
+  int shared_flags =
+      std::exchange(view->mbuf->flags, view->mbuf->flags & ~layout.view.manager_released);
+  char* format = std::exchange(view->view.format, const_cast<char*>("B"));
+  PyObject* iterator = PyObject_GetIter(sequence);
+  view->flags = flags;
+  view->mbuf->flags = shared_flags;
+  view->view.format = format;
+  return iterator;
+}
+
 PyObject* standing_at(PyObject* iterator, PyObject* index) {
   if (iterator) as<SequenceIterator>(iterator)->index = PyLong_AsSsize_t(index);
   return iterator;
@@ -113,9 +128,10 @@ PyObject* build_enumerate(Fields fields) {
   return object;
 }
 
-PyObject* build_zip(Fields fields) {
+PyObject* build_zip(const Shape& shape, Fields fields) {
   Py_ssize_t count = std::ssize(fields) / 2;
   PyObject* object = call_class(&PyZip_Type, fields.first(count));
+  if (object) as<ZipObject>(object)->strict = shape.offsets[0];
   for (Py_ssize_t i = 0; object && i < count; i++) {
     keep_in(as<ZipObject>(object)->result, i, fields[count + i]);
   }
@@ -159,10 +175,10 @@ PyObject* multiply(PyObject* left, PyObject* right) {
     case BoundBuiltin:
       return PyCFunction_New(as<PyMethodDescrObject>(fields[0])->d_method, fields[1]);
     case RangeIterator: return build_range_iterator(fields);
-    case SequenceIterator: return standing_at(PyObject_GetIter(fields[0]), fields[1]);
+    case SequenceIterator: return standing_at(iterator_of(fields[0]), fields[1]);
     case ReversedList: return standing_at(call_class(&PyReversed_Type, fields.first(1)), fields[1]);
     case Enumerate: return build_enumerate(fields);
-    default: return build_zip(fields);
+    default: return build_zip(shape, fields);
   }
 }
 

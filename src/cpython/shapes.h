@@ -27,7 +27,7 @@ struct Shape {
     SequenceIterator,  // sequence, next index
     ReversedList,      // list, next index
     Enumerate,         // iterator, next index, the item that it keeps alive
-    Zip,               // the iterators, then the items that it keeps alive
+    Zip,  // the iterators, then the items that it keeps alive; `offsets` says if strict
   };
   static constexpr int kMaxAttributes = 30;
 

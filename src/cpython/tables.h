@@ -31,6 +31,8 @@ intptr_t set_find_hash(PyObject* set, int64_t hash, PyObject* key);
 // With kNoHash, these hash the key themselves.
 // For a key that a probe has just missed, in a dict that nobody watches. False if memory is short.
 bool dict_insert(PyObject* dict, PyObject* key, int64_t hash, PyObject* value);
+// Of a dict that nobody watches. The caller gets the references to the key and the value.
+void dict_remove(PyObject* dict, intptr_t entry);
 // For any key. False if the probe declines.
 bool set_insert(PyObject* set, PyObject* key, int64_t hash);
 

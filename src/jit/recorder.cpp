@@ -234,8 +234,8 @@ class Observation {
         type != found.ascii_iterator)
       return;
     PyObject* sequence = word_at(object, layout.iterator_sequence);
-    note(kPinned, !sequence || PyMemoryView_Check(sequence) ||
-                      (!numbers && PyType_HasFeature(Py_TYPE(sequence), Py_TPFLAGS_HEAPTYPE)));
+    note(kPinned,
+         !sequence || (!numbers && PyType_HasFeature(Py_TYPE(sequence), Py_TPFLAGS_HEAPTYPE)));
     if (sequence && numbers) note_value(3, sequence);
   }
 
@@ -250,7 +250,7 @@ class Observation {
     if (Py_IS_TYPE(object, &PyZip_Type)) {
       PyObject* iterators = word_at(object, layout.zip_iterators);
       inner = {as<PyTupleObject>(iterators)->ob_item, static_cast<size_t>(Py_SIZE(iterators))};
-      note(kPinned, word_at<int>(object, layout.zip_is_strict));
+      note(kStrict, word_at<int>(object, layout.zip_is_strict));
     }
     for (int place = 1; PyObject* one : inner) {
       if (place < 3) note_value(place++, one);
@@ -286,6 +286,8 @@ class Observation {
       case SetAdd:
         note_value(1, operand(at_.reads - 1)), look_into(operand(0), operand(at_.reads - 1));
         return;
+      case ListExtend: return note_value(0, operand(at_.reads - 1));
+      case DeleteSubscript: note_operands(); return void(look_into(operand(0), operand(1)));
       case MapAdd:
         note_value(2, operand(at_.reads - 2)), look_into(operand(0), operand(at_.reads - 2));
         return;

@@ -58,6 +58,7 @@ enum Fact : uint32_t {
   kMixedDetail = 1 << 19,
   kHugeOperand = 1 << 20,
   kLongLoop = 1 << 26,    // the loop that starts here has run many turns in a row
+  kStrict = 1 << 27,      // a `zip`
   kPinned = 1 << 25,      // an iterator had a second owner, or was of an unusual kind
   kScalarLoop = 1 << 24,  // checks that were taken out of the loop that starts here have failed
   kStrided = 1 << 23,     // the items of a view had gaps between them

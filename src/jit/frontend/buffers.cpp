@@ -42,12 +42,16 @@ void guard_flat_view(Builder& b, Instr* view) {
   b.guard(Cond::Eq, view_field(b, view, fields.dimensions, Width::I32), b.integer(1));
 }
 
-Address view_element(Builder& b, Instr* view, const Element& element, Instr* index) {
+void guard_elements(Builder& b, Instr* view, const Element& element) {
   guard_flat_view(b, view);
   // The code, and the end of the format after it.
   Instr* format = view_field(b, view, layout.view.format);
   b.guard(Cond::Eq, view_field(b, format, 0, Width::U8), b.integer(element.code), Reason::Type);
   b.guard(Cond::Eq, view_field(b, format, 1, Width::U8), b.integer(0));
+}
+
+Address view_element(Builder& b, Instr* view, const Element& element, Instr* index) {
+  guard_elements(b, view, element);
   Instr* data = view_field(b, view, layout.view.data);
   Instr* stride = view_field(b, view_field(b, view, layout.view.strides), 0);
   if (b.site().has(jit::kStrided)) {
@@ -87,6 +91,10 @@ const Element* element_of(const Builder& b, PyTypeObject* type) {
   return coded && !b.site().has(jit::kMixedDetail)
              ? element_coded(static_cast<char>(b.site().detail))
              : nullptr;
+}
+
+void guard_view(Builder& b, Value* view) {
+  guard_elements(b, view->object, *element_of(b, view->type));
 }
 
 Instr* length_of_view(Builder& b, Value* view) {

@@ -75,6 +75,7 @@ void Builder::go_to(Path other, int index) {
 
 void Builder::lower_through(int last) {
   for (; alive(); frame->index++) {
+    horizon = last;
     changed();
     assumptions.instructions += copies_ == 0;
     bool recorded = site().has(jit::kSeen) || frame->index <= frame->unit.bytecode.first_traced ||

@@ -275,6 +275,7 @@ class Builder {
   Fusion* fusion = nullptr;  // the innermost
   Path path;
   uint64_t context = 0;
+  int horizon = 0;  // the last instruction that the path at hand is to be built through
   int escapes = 0;
   int inlined = 0;  // instructions, against the budget
 

@@ -6,7 +6,8 @@
 
 namespace ktjit::frontend {
 
-// A call with positional arguments only. A method's first argument is its `self`.
+// A call with positional arguments, and perhaps one that its row names. A method's first argument
+// is its `self`.
 struct BuiltinCall {
   Builder& b;
   std::vector<Value*> args;
@@ -14,6 +15,7 @@ struct BuiltinCall {
   // If the C function can be called directly, and the module that it then takes for its `self`.
   const PyMethodDef* definition = nullptr;
   PyObject* module = nullptr;
+  Value* named = nullptr;
 
   int operand(size_t index) const { return first_operand + static_cast<int>(index); }
   PyTypeObject* type(size_t index) const {
@@ -54,6 +56,7 @@ struct Builtin {
   std::string_view quiet = {};
   PyTypeObject* result = nullptr;
   ir::Heap writes = 0;
+  std::string_view keyword = {};
 };
 
 template <Consumer Kind>
@@ -66,6 +69,9 @@ void collect_argument(BuiltinCall& call);
 
 // `min` or `max` of one argument.
 bool lower_extreme_item(BuiltinCall& call, bool least);
+
+// And of several, of any classes.
+bool lower_extreme_argument(BuiltinCall& call, bool least);
 
 std::span<const Builtin> class_builtins();
 std::span<const Builtin> iteration_builtins();

@@ -59,10 +59,10 @@ bool is_module_name(std::string_view owner) {
 
 // Listing one of these runs no foreign code.
 bool is_container(PyTypeObject* type) {
-  return type == &PyDict_Type || is_set(type) || type == &PyDictKeys_Type ||
-         type == &PyDictValues_Type || type == &PyDictItems_Type || type == &PyUnicode_Type ||
-         type == &PyBytes_Type || type == &PyByteArray_Type || is_list_or_tuple(type) ||
-         (type && cpython::is_deque_type(type));
+  return type == &PyDict_Type || type == &PyRange_Type || is_set(type) ||
+         type == &PyDictKeys_Type || type == &PyDictValues_Type || type == &PyDictItems_Type ||
+         type == &PyUnicode_Type || type == &PyBytes_Type || type == &PyByteArray_Type ||
+         is_list_or_tuple(type) || (type && cpython::is_deque_type(type));
 }
 
 bool has_kind(PyTypeObject* type, char kind) {
@@ -138,11 +138,12 @@ Target identify_builtin(PyObject* callable) {
 }
 
 bool lower_builtin_call(Builder& b, Value* callable) {
-  if (b.at().opcode != Opcode::Call) return false;
+  PyObject* names = b.at().opcode == Opcode::CallKeywords ? b.top()->constant : nullptr;
+  if (names ? Py_SIZE(names) != 1 : b.at().opcode != Opcode::Call) return false;
   PyObject* known = callable->constant;
   Value* self = b.operand(1)->is_absent() ? nullptr : b.operand(1);
   if (known && known == cpython::lookup_in_class(&PyBaseObject_Type, KTJIT_NAME("__setattr__"))) {
-    return b.at().arg + (self != nullptr) == 3 && lower_plain_store(b);
+    return !names && b.at().arg + (self != nullptr) == 3 && lower_plain_store(b);
   }
   if (known && known == cpython::lookup_in_class(&PyBaseObject_Type, KTJIT_NAME("__init__")) &&
       self && b.at().arg == 0) {
@@ -166,6 +167,9 @@ bool lower_builtin_call(Builder& b, Value* callable) {
   const Builtin* row = table().rows[target.builtin];
   bool unbound = target.kind == Target::Kind::Descriptor;
   if (!row || unbound != (self != nullptr)) return false;
+  if (names &&
+      (row->keyword.empty() || cpython::text_of(PyTuple_GET_ITEM(names, 0)) != row->keyword))
+    return false;
   if (!known && !guard_builtin(b, callable, target)) return !b.alive();
   bool bound = target.kind == Target::Kind::Builtin && !is_module_name(row->owner);
   if (bound) {
@@ -175,6 +179,7 @@ bool lower_builtin_call(Builder& b, Value* callable) {
   BuiltinCall call{b, {}, self ? 0 : 1};
   if (self) call.args.push_back(self);
   for (int i = 0; i < b.at().arg; i++) call.args.push_back(b.operand(i + 2));
+  if (names) call.named = call.args.back(), call.args.pop_back();
   if (call.args.size() < row->least || call.args.size() > row->most) return false;
   // A descriptor checks the class of its `self`, and a call that passes it by must do that here.
   if (known && unbound && call.type(0) && PyType_IsSubtype(call.type(0), PyDescr_TYPE(known)) &&
@@ -188,7 +193,7 @@ bool lower_builtin_call(Builder& b, Value* callable) {
       !cpython::takes_directly(call.definition, call.args.size() - (self != nullptr))) {
     call.definition = nullptr;
   }
-  return (row->lower && row->lower(call)) || !b.alive() || call_quietly(call, *row);
+  return (row->lower && row->lower(call)) || !b.alive() || (!names && call_quietly(call, *row));
 }
 
 }  // namespace ktjit::frontend

@@ -18,6 +18,10 @@ const ir::Helper kHeapPush =
     helper<cpython::heap_push>({.name = "heap_push", .traits = ir::kWrites, .heap = kLists});
 const ir::Helper kHeapPop =
     helper<cpython::heap_pop>({.name = "heap_pop", .traits = kTakesOut, .heap = kLists});
+const ir::Helper kHeapReplace =
+    helper<cpython::heap_replace>({.name = "heap_replace", .traits = kTakesOut, .heap = kLists});
+const ir::Helper kOverflow =
+    helper<cpython::overflow_of>({.name = "overflow_of", .traits = ir::kOwned});
 const ir::Helper kPlace =
     helper<cpython::place_in>({.name = "place_in", .traits = ir::kValue, .heap = kLists});
 
@@ -71,6 +75,12 @@ bool lower_heap_pop(BuiltinCall& call) {
          call.give_made(call.b.call(kHeapPop, {call.b.box(call.args[0])}), nullptr);
 }
 
+bool lower_heap_replace(BuiltinCall& call) {
+  Builder& b = call.b;
+  return on_list(call) &&
+         call.give_made(b.call(kHeapReplace, {b.box(call.args[0]), b.box(call.args[1])}), nullptr);
+}
+
 // `otherwise` gets the dict, the key, the probe and the default, as they are on its own path.
 template <class Otherwise>
 bool look_up(BuiltinCall& call, Otherwise&& otherwise) {
@@ -100,20 +110,47 @@ bool lower_set_default(BuiltinCall& call) {
   });
 }
 
+bool lower_dict_pop(BuiltinCall& call) {
+  Builder& b = call.b;
+  if (call.type(0) != &PyDict_Type || b.site().trouble) return false;
+  std::optional<Probe> found = probe(b, call.args[0], call.args[1], 1);
+  if (!found) return false;
+  Value dict = *call.args[0];
+  auto hit = [&] {
+    auto [key, value] = remove_from_dict(b, &dict, *found);
+    b.finish({value}, {&key, 1});
+  };
+  if (call.args.size() == 3) {
+    b.either(is_present(b, *found), hit, [&] { call.give(b.top()); });
+  } else {
+    b.guard_that(is_present(b, *found));
+    hit();
+  }
+  return true;
+}
+
 bool lower_add(BuiltinCall& call) {
   return call.type(0) == &PySet_Type && add_to_set(call.b, call.args[0], call.args[1]) &&
          call.give_none();
 }
 
-// A deque with a limit drops an item from its other end.
+// A deque with a limit drops an item from its other end, which is held here so that it dies later.
+template <int OtherEnd>
 bool lower_deque_append(BuiltinCall& call) {
   Builder& b = call.b;
   PyTypeObject* type = call.type(0);
-  if (!type || !cpython::is_deque_type(type) || b.site().trouble) return false;
-  b.guard(Cond::Lt, b.load(Rep::Int, {call.args[0]->object, layout.deque_limit, heap::kWorld}),
-          b.integer(0));
+  if (!type || !cpython::is_deque_type(type) || b.site().trouble > 1) return false;
+  Value* dropped = nullptr;
+  Instr* limit = b.load(Rep::Int, {call.args[0]->object, layout.deque_limit, heap::kWorld});
+  if (b.site().trouble) {
+    b.guard(Cond::Ne, limit, b.integer(0));
+    dropped = b.object(b.call(kOverflow, {call.args[0]->object, b.integer(OtherEnd)}));
+  } else {
+    b.guard(Cond::Lt, limit, b.integer(0));
+  }
   call.quietly(nullptr, heap::kTableShape)->object->flags |= ir::kImmortal;
-  return call.give_none();
+  finish_store(b, dropped, {b.constant(Py_None)});
+  return true;
 }
 
 bool lower_extend(BuiltinCall& call) {
@@ -164,16 +201,19 @@ std::span<const Builtin> container_builtins() {
       {"list", "reverse", 1, 1, nullptr, ".", nullptr, kLists},
       {"_heapq", "heappush", 2, 2, lower_heap_push},
       {"_heapq", "heappop", 1, 1, lower_heap_pop},
+      {"_heapq", "heapreplace", 2, 2, lower_heap_replace},
       {"dict", "get", 2, 3, lower_get},
       {"dict", "setdefault", 2, 3, lower_set_default},
+      {"dict", "pop", 2, 3, lower_dict_pop},
       {"dict", "keys", 1, 1, nullptr, ".", &PyDictKeys_Type},
       {"dict", "values", 1, 1, nullptr, ".", &PyDictValues_Type},
       {"dict", "items", 1, 1, nullptr, ".", &PyDictItems_Type},
       {"set", "add", 2, 2, lower_add},
-      {"collections.deque", "append", 2, 2, lower_deque_append},
-      {"collections.deque", "appendleft", 2, 2, lower_deque_append},
+      {"collections.deque", "append", 2, 2, lower_deque_append<0>},
+      {"collections.deque", "appendleft", 2, 2, lower_deque_append<-1>},
       {"collections.deque", "pop", 1, 1, nullptr, ".", nullptr, heap::kTableShape},
       {"collections.deque", "popleft", 1, 1, nullptr, ".", nullptr, heap::kTableShape},
+      {"array.array", "append", 2, 2, nullptr, ".r", nullptr, heap::kListShape | heap::kBuffers},
       {"bytearray", "append", 2, 2, nullptr, ".i", nullptr, heap::kListShape | heap::kBuffers},
   };
   return rows;

@@ -9,8 +9,10 @@ namespace {
 using Kind = Shape::Kind;
 
 const ir::Helper kSum = helper<cpython::sum_of>({.name = "sum_of", .traits = ir::kOwned});
-const ir::Helper kCopy = helper<cpython::copy_of>({.name = "copy_of", .traits = ir::kOwned});
+
 const ir::Helper kExtreme = helper<cpython::extreme_of>({.name = "extreme_of"});
+const ir::Helper kExtremeAmong = helper<cpython::extreme_among>(
+    {.name = "extreme_among", .traits = ir::kOwned, .array_from = 1});
 const ir::Helper kExtremeOfSet = helper<cpython::extreme_of_set>({.name = "extreme_of_set"});
 
 bool lower_range(BuiltinCall& call) {
@@ -27,6 +29,8 @@ bool lower_range(BuiltinCall& call) {
 
 bool lower_enumerate(BuiltinCall& call) {
   Builder& b = call.b;
+  if (call.named && call.args.size() == 2) return false;
+  if (call.named) call.args.push_back(call.named);
   Instr* start = call.args.size() == 2 ? call.integer(1) : b.integer(0);
   Value* inner = start ? iterator_over(b, call.args[0], call.operand(0)) : nullptr;
   if (!inner) return false;
@@ -35,13 +39,15 @@ bool lower_enumerate(BuiltinCall& call) {
 }
 
 bool lower_zip(BuiltinCall& call) {
+  if (call.named && (!call.named->constant || call.named->type != &PyBool_Type)) return false;
   std::vector<Value*> fields;
   for (size_t i = 0; i < call.args.size(); i++) {
     fields.push_back(iterator_over(call.b, call.args[i], call.operand(i)));
     if (!fields.back()) return false;
   }
   fields.resize(2 * fields.size(), call.b.constant(Py_None));
-  return call.give(call.b.virtual_object({Kind::Zip}, fields));
+  return call.give(call.b.virtual_object(
+      {Kind::Zip, nullptr, {call.named && call.named->constant == Py_True}}, fields));
 }
 
 bool lower_reversed(BuiltinCall& call) {
@@ -86,8 +92,13 @@ bool lower_copy(BuiltinCall& call) {
   if (Type == &PyList_Type && lower_consumer<Consumer::List>(call)) return true;
   collect_argument(call);
   if (!b.alive()) return true;
-  return is_list_or_tuple(call.type(0)) &&
-         call.give(b.object(b.call(kCopy, {b.box(call.args[0]), b.address(Type)}), Type));
+  return is_list_or_tuple(call.type(0)) && call.give(copy_of(b, call.args[0], Type));
+}
+
+bool lower_set(BuiltinCall& call) {
+  Builder& b = call.b;
+  if (!call.args.empty()) return lower_consumer<Consumer::Set>(call);
+  return call.give(b.quietly(&PySet_Type));
 }
 
 // For a builtin that starts by making a list of its last argument. It is then called with that.
@@ -108,11 +119,22 @@ bool lower_extreme_item(BuiltinCall& call, bool least) {
                         nullptr);
 }
 
+bool lower_extreme_argument(BuiltinCall& call, bool least) {
+  Builder& b = call.b;
+  PyTypeObject* type = call.type(0);
+  if (b.site().trouble ||
+      (type && !is_real(type) && type != &PyTuple_Type && type != &PyUnicode_Type))
+    return false;
+  std::vector<Instr*> words{b.integer(least ? -1 : 1)};
+  for (Value* argument : call.args) words.push_back(b.box(argument));
+  return call.give_made(b.call(kExtremeAmong, words), nullptr);
+}
+
 std::span<const Builtin> iteration_builtins() {
   static const Builtin rows[] = {
       {"", "range", 1, 3, lower_range},
-      {"", "enumerate", 1, 2, lower_enumerate},
-      {"", "zip", 2, 3, lower_zip},
+      {"", "enumerate", 1, 2, lower_enumerate, {}, nullptr, 0, "start"},
+      {"", "zip", 2, 3, lower_zip, {}, nullptr, 0, "strict"},
       {"", "reversed", 1, 1, lower_reversed},
       {"builtins", "iter", 1, 1, lower_iter},
       {"builtins", "next", 1, 1, lower_next},
@@ -120,7 +142,7 @@ std::span<const Builtin> iteration_builtins() {
       {"builtins", "any", 1, 1, lower_consumer<Consumer::Any>},
       {"builtins", "all", 1, 1, lower_consumer<Consumer::All>},
       {"", "list", 1, 1, lower_copy<&PyList_Type>, "c", &PyList_Type},
-      {"", "set", 1, 1, lower_consumer<Consumer::Set>},
+      {"", "set", 0, 1, lower_set},
       {"", "tuple", 1, 1, lower_copy<&PyTuple_Type>, "c", &PyTuple_Type},
       {"builtins", "sorted", 1, 1, lower_listing},
   };

@@ -13,11 +13,6 @@ namespace {
 using cpython::Operator;
 
 double round_to_even(double value) { return std::nearbyint(value); }
-int64_t count_ones(int64_t value) { return std::popcount(static_cast<uint64_t>(value)); }
-int64_t count_bits(int64_t value) {
-  return static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(value)));
-}
-
 const ir::Helper kRound = helper<round_to_even>({.name = "round", .traits = ir::kValue});
 const ir::Helper kOrdinal =
     helper<cpython::ordinal_of>({.name = "ordinal_of", .traits = ir::kValue});
@@ -91,6 +86,8 @@ bool lower_to_int(BuiltinCall& call) {
 
 bool lower_round(BuiltinCall& call) {
   Builder& b = call.b;
+  if (split_by_class(b, static_cast<int>(call.args.size()) - 1, 1, b.frame->index)) return true;
+  if (call.type(0) == &PyLong_Type && call.args.size() == 1) return call.give(call.args[0]);
   if (call.type(0) != &PyFloat_Type || b.site().trouble) return false;
   if (call.args.size() == 1) return call.give(truncate(b, b.call(kRound, {call.real(0)})));
   Instr* digits = call.integer(1);
@@ -179,6 +176,9 @@ bool lower_abs(BuiltinCall& call) {
       b.narrow(b.arithmetic(Op::SubChecked, b.arithmetic(Op::Xor, x, sign), sign), {0, INT64_MAX}));
 }
 
+// Each further argument doubles the paths.
+constexpr int kMostCompared = 3;
+
 // The result is one of the arguments, the first of them among equals.
 template <Cond Better>
 bool lower_extreme(BuiltinCall& call) {
@@ -186,17 +186,28 @@ bool lower_extreme(BuiltinCall& call) {
   int count = static_cast<int>(call.args.size());
   if (count == 1) return lower_extreme_item(call, Better == Cond::Lt);
   for (int i = 0; i < count; i++) {
-    if (split_by_class(b, count - 1 - i, call.operand(i), b.frame->index)) return true;
-    if (!is_real(call.type(i)) || !call.real(i)) return false;
+    if (count <= kMostCompared && split_by_class(b, count - 1 - i, call.operand(i), b.frame->index))
+      return true;
+    if (count > kMostCompared || !is_real(call.type(i)) || !call.real(i))
+      return lower_extreme_argument(call, Better == Cond::Lt);
   }
+  // If the result is stored over an argument, they share a box on no path once that is done.
+  int first = b.frame->index;
+  bool stored = first < b.horizon && (&b.at() + 1)->opcode == Opcode::StoreFast;
   std::function<void(int, int)> choose = [&](int best, int next) {
     auto argument = [&](int index) { return b.top(count - 1 - index); };
-    if (next == count) return b.finish({argument(best)});
+    b.frame->index = first;
+    if (next == count) {
+      b.finish({argument(best)});
+      if (stored) b.lower_through(++b.frame->index);
+      return;
+    }
     b.either(
         compare_numbers(b, Better, argument(next), argument(best)), [&] { choose(next, next + 1); },
         [&] { choose(best, next + 1); });
   };
   choose(0, 1);
+  b.frame->index = first + stored;
   return true;
 }
 
@@ -210,13 +221,11 @@ bool lower_divmod(BuiltinCall& call) {
   return call.give(tuple_of(b, parts));
 }
 
-template <auto Function>
+template <Op Count>
 bool lower_bit_count(BuiltinCall& call) {
-  static const ir::Helper kHelper = helper<Function>({.name = "count_bits", .traits = ir::kValue});
   Builder& b = call.b;
-  Instr* x = b.site().trouble ? nullptr : call.integer(0);
-  if (x) b.guard_within(x, 0, INT64_MAX);
-  return x && call.give(b.narrow(b.call(kHelper, {x}), {0, 64}));
+  Instr* bits = call.type(0) == &PyLong_Type ? unsigned_word(b, call.args[0]) : nullptr;
+  return bits && call.give(b.narrow(b.emit(Count, Rep::Int, {bits}), {0, 64}));
 }
 
 bool lower_ord(BuiltinCall& call) {
@@ -266,14 +275,14 @@ std::span<const Builtin> numeric_builtins() {
       {"", "float", 1, 1, lower_float},
       {"", "str", 1, 1, lower_str},
       {"builtins", "abs", 1, 1, lower_abs},
-      {"builtins", "min", 1, 3, lower_extreme<Cond::Lt>},
-      {"builtins", "max", 1, 3, lower_extreme<Cond::Gt>},
+      {"builtins", "min", 1, 16, lower_extreme<Cond::Lt>},
+      {"builtins", "max", 1, 16, lower_extreme<Cond::Gt>},
       {"builtins", "round", 1, 2, lower_round},
       {"builtins", "divmod", 2, 2, lower_divmod},
       {"builtins", "ord", 1, 1, lower_ord},
       {"builtins", "chr", 1, 1, lower_chr, "i", &PyUnicode_Type},
-      {"int", "bit_count", 1, 1, lower_bit_count<count_ones>, "i", &PyLong_Type},
-      {"int", "bit_length", 1, 1, lower_bit_count<count_bits>, "i", &PyLong_Type},
+      {"int", "bit_count", 1, 1, lower_bit_count<Op::BitCount>, "i", &PyLong_Type},
+      {"int", "bit_length", 1, 1, lower_bit_count<Op::BitLength>, "i", &PyLong_Type},
       {"math", "sqrt", 1, 1, lower_sqrt},
       {"math", "fabs", 1, 1, lower_fabs},
       {"math", "floor", 1, 1, lower_to_int<-1>},

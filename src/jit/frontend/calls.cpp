@@ -350,8 +350,11 @@ void lower_call_spread(Builder& b) {
 
 bool lower_make_function(Builder& b) {
   if (b.at().opcode == Opcode::MakeFunction) {
+    if (!b.frame->globals || (!b.frame->unit.bytecode.is_function && b.site().trouble))
+      return false;
     // A module's frame may have a function with other globals than its own.
-    if (!b.frame->unit.bytecode.is_function || !b.frame->globals) return false;
+    if (!b.frame->unit.bytecode.is_function)
+      guard_namespaces(b, b.path.slots[b.frame->base].value, b.frame->unit);
     // A function takes these from its globals when it is made, which may now be later.
     for (PyObject* name : {KTJIT_NAME("__name__"), KTJIT_NAME("__builtins__")}) {
       if (!b.depend(b.frame->globals->binding(name).value)) return false;

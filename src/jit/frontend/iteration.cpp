@@ -89,7 +89,9 @@ class Step {
       default:
         return unpacks(std::ssize(fields) / 2) &&
                std::ranges::all_of(fields.first(fields.size() / 2), [&](Value* inner) {
-                 return inner->shape && can_take(inner, -1);
+                 bool strict = iterator->shape->offsets[0];
+                 return inner->shape && can_take(inner, -1) &&
+                        (!strict || inner->shape->kind <= Kind::ReversedList);
                });
     }
   }
@@ -107,6 +109,9 @@ class Step {
       }
       case Kind::Zip: {
         std::vector<Value*> items(iterator->fields.size() / 2);
+        for (size_t i = 1; iterator->shape->offsets[0] && i < items.size(); i++) {
+          b_.guard(Cond::Eq, has_item(iterator->fields[0]), has_item(iterator->fields[i]));
+        }
         for (size_t i = 0; i < items.size(); i++) {
           items[i] = take(iterator->fields[i], -1);
           keep(iterator->fields[items.size() + i], items[i]);
@@ -149,6 +154,7 @@ class Step {
     }
     Value* sequence = b_.object(held_by(object));
     b_.guard_type(sequence, sequence_behind(type));
+    if (sequence->type == &PyMemoryView_Type) guard_view(b_, sequence);
     return b_.virtual_object({Kind::SequenceIterator},
                              {{sequence, b_.number(position(layout.iterator_index))}});
   }
@@ -188,13 +194,15 @@ class Step {
       return b_.object(b_.load(Rep::Object, {reused, layout.tuple_items + 8 * index, kPosition}));
     };
     if (zip) {
+      bool strict = b_.site().has(jit::kStrict);
       b_.guard(
           Cond::Eq,
           b_.load(Rep::Int, {object, layout.zip_is_strict, kPosition, nullptr, ir::Width::I32}),
-          b_.integer(0));
+          b_.integer(strict));
       auto [first, second] = zipped(object);
-      return b_.virtual_object({Kind::Zip}, {{dissolve(b_.object(first), 1),
-                                              dissolve(b_.object(second), 2), kept(0), kept(1)}});
+      return b_.virtual_object(
+          {Kind::Zip, nullptr, {strict}},
+          {{dissolve(b_.object(first), 1), dissolve(b_.object(second), 2), kept(0), kept(1)}});
     }
     Instr* count = word(object, layout.enumerate_index);
     b_.guard_within(count, -kRangeBound, kRangeBound);
@@ -233,12 +241,22 @@ class Step {
 
   void go_on_while(Instr* truth) { b_.go_to(b_.fork(truth), b_.at().target); }
 
+  Instr* has_item(Value* iterator) {
+    auto fields = iterator->fields;
+    if (iterator->is(Kind::RangeIterator)) {
+      return b_.compare(fields[2]->raw->range.low > 0 ? Cond::Lt : Cond::Gt, fields[0]->raw,
+                        fields[1]->raw);
+    }
+    b_.box(fields[0]);
+    return b_.compare(Cond::Below, fields[1]->raw, length_of(b_, fields[0]));
+  }
+
   Value* take_from_range(Value* iterator) {
     Instr* next = iterator->fields[0]->raw;
     Instr* stop = iterator->fields[1]->raw;
     Instr* step = iterator->fields[2]->raw;
     bool upwards = step->range.low > 0;
-    go_on_while(b_.compare(upwards ? Cond::Lt : Cond::Gt, next, stop));
+    go_on_while(has_item(iterator));
     int64_t high = std::min(stop->range.high, kRangeBound);
     int64_t low = std::max(stop->range.low, -kRangeBound);
     next =
@@ -400,8 +418,7 @@ Value* iterator_over(Builder& b, Value* iterable, int operand) {
   if (!type || b.site().trouble) return nullptr;
   if (type == &PyRange_Type) return range_iterator(b, iterable);
   if (!is_sequence(b, type) && !cpython::is_array_type(type)) return nullptr;
-  // An exit could not make the iterator of a view that has been released by then.
-  if (type == &PyMemoryView_Type) return nullptr;
+  if (type == &PyMemoryView_Type) guard_view(b, iterable);
   Value* fields[] = {iterable, b.number(b.integer(0))};
   return b.virtual_object({Kind::SequenceIterator}, fields);
 }

@@ -87,6 +87,7 @@ bool lower_specially(Builder& b) {
     case Contains: return split_operands(b, {1}) || lower_contains(b);
     case Subscript: return split_operands(b, {0}) || lower_subscript(b);
     case StoreSubscript: return split_operands(b, {1}) || lower_store_subscript(b);
+    case DeleteSubscript: return lower_delete_subscript(b);
     case Slice:
     case StoreSlice: return lower_slice(b);
     case Unpack: return split_operands(b, {0}) || lower_unpack(b);

@@ -57,11 +57,20 @@ bool is_real(const PyTypeObject* type);
 Value* operate_on_numbers(Builder& b, cpython::Operator op, Value* left, Value* right);
 Instr* compare_numbers(Builder& b, Cond cond, Value* left, Value* right);
 Instr* guard_finite(Builder& b, Instr* value);
+// For an instance of a class derived from int that leaves these methods alone, as an IntEnum does,
+// its number. Otherwise the value itself.
+Value* as_plain_int(Builder& b, Value* value, std::initializer_list<PyObject*> methods);
 // The raw value of an operand that must be an int, or null.
 Instr* index_operand(Builder& b, Value* value, int operand);
 
+// powers.cpp
+Instr* power_of_float(Builder& b, Instr* base, Instr* exponent);
+
 // wide.cpp: integers beyond 64 bits that are cut down again before anything needs their objects
 bool is_wide(const Value* value);
+// The bits of an int that is, or is guarded to be, in 0 .. 2**64 - 1. Otherwise null.
+Instr* unsigned_word(Builder& b, Value* value);
+Instr* compare_wide(Builder& b, Cond cond, Value* left, Value* right);
 Value* operate_on_wide(Builder& b, cpython::Operator op, Value* left, Value* right);
 
 // operators.cpp
@@ -90,6 +99,8 @@ Instr* index_in(Builder& b, Value* sequence, Value* item);
 Value* item_of(Builder& b, Value* sequence, Instr* index);
 Address list_item(Builder& b, Value* list, Instr* index);
 void append_to_list(Builder& b, Value* list, Value* item);
+// Both classes are list or tuple.
+Value* copy_of(Builder& b, Value* sequence, PyTypeObject* type);
 Value* tuple_of(Builder& b, Values items);
 // The items of a virtual or constant tuple or list.
 std::optional<std::vector<Value*>> known_items(Builder& b, Value* sequence);
@@ -113,6 +124,8 @@ const Element* element_of(const Builder& b, PyTypeObject* type);
 Value* load_element(Builder& b, const Element& element, const Address& address);
 // The value as it would be stored, or null.
 Instr* raw_element(Builder& b, const Element& element, Value* value, int operand);
+// That it is open and flat, and has the profile's kind of element.
+void guard_view(Builder& b, Value* view);
 Instr* length_of_view(Builder& b, Value* view);
 // The index is in bounds.
 Value* element_at(Builder& b, Value* buffer, Instr* index);
@@ -133,6 +146,9 @@ std::optional<Probe> probe(Builder& b, Value* table, Value* key, int operand);
 Instr* is_present(Builder& b, const Probe& probe);
 Value* value_at(Builder& b, Instr* entry);
 bool load_from_dict(Builder& b, Value* dict, Value* key);
+// Of a key that the probe has found. Gives the key that was stored and its value, now ours.
+std::array<Value*, 2> remove_from_dict(Builder& b, Value* dict, const Probe& probe);
+bool lower_delete_subscript(Builder& b);
 bool store_in_dict(Builder& b, Value* dict, Value* key, Value* value);
 void insert_in_dict(Builder& b, Value* dict, Value* key, const Probe& probe, Value* value);
 // Makes sure that the collector looks at a dict or a tuple that is about to hold a container.

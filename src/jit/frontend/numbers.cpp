@@ -2,6 +2,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "cpython/memory.h"
 #include "jit/frontend/lowering.h"
 
 namespace ktjit::frontend {
@@ -12,13 +13,6 @@ using cpython::Operator;
 constexpr int64_t kExactInFloat = int64_t{1} << 53;
 
 // These give NaN for every case in which Python does more than the C library.
-double float_power(double base, double exponent) {
-  double result = std::pow(base, exponent);
-  bool ordinary =
-      std::isfinite(base) && std::isfinite(exponent) && (std::abs(result) >= DBL_MIN || base == 0);
-  return ordinary ? result : NAN;
-}
-
 double float_modulo(double a, double b) {
   double rest = std::fmod(a, b);
   if (rest == 0) return std::copysign(0.0, b);
@@ -44,7 +38,6 @@ int64_t int_power(int64_t base, int64_t exponent) {
   return result;
 }
 
-const ir::Helper kFloatPower = helper<float_power>({.name = "float_power", .traits = ir::kValue});
 const ir::Helper kFloatModulo =
     helper<float_modulo>({.name = "float_modulo", .traits = ir::kValue});
 const ir::Helper kFloatFloorDivide =
@@ -70,7 +63,7 @@ Instr* operate_on_floats(Builder& b, Operator op, Instr* x, Instr* y) {
     case Operator::Subtract: return b.arithmetic(Op::FSub, x, y);
     case Operator::Multiply: return b.arithmetic(Op::FMul, x, y);
     case Operator::TrueDivide: return divide_floats(b, x, y);
-    case Operator::Power: return guard_finite(b, b.call(kFloatPower, {x, y}));
+    case Operator::Power: return power_of_float(b, x, y);
     case Operator::Remainder: return guard_finite(b, b.call(kFloatModulo, {x, y}));
     case Operator::FloorDivide: return guard_finite(b, b.call(kFloatFloorDivide, {x, y}));
     default: return nullptr;
@@ -164,6 +157,21 @@ Instr* guard_finite(Builder& b, Instr* value) {
   return value;
 }
 
+Value* as_plain_int(Builder& b, Value* value, std::initializer_list<PyObject*> methods) {
+  PyTypeObject* type = value->type;
+  if (!type || is_integral(type) || !PyType_HasFeature(type, Py_TPFLAGS_LONG_SUBCLASS) ||
+      b.site().trouble)
+    return value;
+  for (PyObject* method : methods) {
+    if (!inherits(b, type, &PyLong_Type, method)) return value;
+  }
+  int64_t known = 0;
+  if (value->constant && cpython::int_value(value->constant, known))
+    return b.number(b.integer(known));
+  Value plain{.object = value->object, .type = &PyLong_Type};
+  return b.number(b.raw_int(&plain));
+}
+
 Instr* index_operand(Builder& b, Value* value, int operand) {
   bool usable =
       is_integral(operand < 0 ? value->type : b.type_of(value, operand)) && fits(b, value);
@@ -196,8 +204,8 @@ Value* operate_on_numbers(Builder& b, Operator op, Value* left, Value* right) {
 }
 
 Instr* compare_numbers(Builder& b, Cond cond, Value* left, Value* right) {
-  if (!fits(b, left) || !fits(b, right)) return nullptr;
   bool ints = is_integral(left->type) && is_integral(right->type);
+  if (!fits(b, left) || !fits(b, right)) return ints ? compare_wide(b, cond, left, right) : nullptr;
   Instr* x = ints ? b.raw_int(left) : exact_float(b, left);
   return b.compare(cond, x, ints ? b.raw_int(right) : exact_float(b, right));
 }

@@ -67,6 +67,22 @@ bool invoke_operator(Builder& b, Value* left, Value* right) {
                         Continuation::Operator);
 }
 
+Value* operate_on_derived_ints(Builder& b, Operator op, Value* left, Value* right) {
+  auto is_number = [](PyTypeObject* type) {
+    return type && (type == &PyFloat_Type || PyType_HasFeature(type, Py_TPFLAGS_LONG_SUBCLASS));
+  };
+  if (!is_number(left->type) || !is_number(right->type) ||
+      (is_real(left->type) && is_real(right->type)))
+    return nullptr;
+  std::string_view name = kOperatorNames[static_cast<int>(op)];
+  cpython::Ref names[] = {special_name("", name), special_name("r", name), special_name("i", name)};
+  for (Value** operand : {&left, &right}) {
+    *operand = as_plain_int(b, *operand, {names[0].get(), names[1].get(), names[2].get()});
+    if (!is_real((*operand)->type)) return nullptr;
+  }
+  return operate_on_numbers(b, op, left, right);
+}
+
 // Operators on built-in objects that run no foreign code and never check for signals.
 Value* operate_quietly(Builder& b, Operator op, PyTypeObject* left, PyTypeObject* right) {
   bool in_place = b.at().arg >= cpython::kOperatorCount;
@@ -230,6 +246,7 @@ bool lower_binary(Builder& b) {
   if (is_real(first) && is_real(second) && give(b, operate_on_numbers(b, op, left, right)))
     return true;
   if (b.site().trouble && !is_real(first)) return false;
+  if (give(b, operate_on_derived_ints(b, op, left, right))) return true;
   if (op == Operator::Add && first == &PyUnicode_Type && second == first)
     return lower_concatenation(b);
   return give(b, operate_quietly(b, op, first, second)) || invoke_operator(b, left, right);
@@ -240,8 +257,12 @@ bool lower_unary(Builder& b) {
   PyTypeObject* type = b.type_of(value, 0);
   Opcode opcode = b.at().opcode;
   if (is_user_class(type)) {
-    auto name = opcode == Opcode::Negate ? "neg" : opcode == Opcode::Invert ? "invert" : "pos";
-    return invoke_special(b, special_name("", name).get(), {value}, Continuation::Push);
+    cpython::Ref name = special_name("", opcode == Opcode::Negate   ? "neg"
+                                         : opcode == Opcode::Invert ? "invert"
+                                                                    : "pos");
+    if (invoke_special(b, name.get(), {value}, Continuation::Push)) return true;
+    value = as_plain_int(b, value, {name.get()});
+    type = value->type;
   }
   if (type != &PyLong_Type && type != &PyFloat_Type) return false;
   if (opcode == Opcode::Positive) return give(b, value);
@@ -264,7 +285,17 @@ bool lower_compare(Builder& b) {
   if (!b.expected_type(left, 0) || !b.expected_type(right, 1)) return false;
   b.type_of(left, 0);
   b.type_of(right, 1);
-  return give_truth(b, compare_values(b, kComparisons[b.at().arg], left, right)) ||
+  auto plain = [&](Value* value) {
+    constexpr int kMirrored[] = {4, 5, 2, 3, 0, 1};
+    if (!is_user_class(value->type)) return value;
+    return as_plain_int(b, value,
+                        {special_name("", kComparisonNames[b.at().arg]).get(),
+                         special_name("", kComparisonNames[kMirrored[b.at().arg]]).get()});
+  };
+  Value* first = plain(left);
+  Value* second = plain(right);
+  if (!is_real(first->type) || !is_real(second->type)) first = left, second = right;
+  return give_truth(b, compare_values(b, kComparisons[b.at().arg], first, second)) ||
          (left_goes_first(b, left, right) &&
           invoke_special(b, special_name("", kComparisonNames[b.at().arg]).get(), {left, right},
                          Continuation::Operator));
@@ -273,6 +304,8 @@ bool lower_compare(Builder& b) {
 Instr* truth_of(Builder& b, Value* value, int operand) {
   PyTypeObject* type = b.type_of(value, operand);
   if (!type) return nullptr;
+  value = as_plain_int(b, value, {KTJIT_NAME("__bool__")});
+  type = value->type;
   if (type == Py_TYPE(Py_None)) return b.integer(0);
   if (type == &PyFloat_Type) return b.compare(Cond::Ne, b.raw_float(value), b.real(0));
   if (value->is(Shape::Kind::Unsigned) && value->fields[0]->is_number()) {

@@ -20,6 +20,7 @@ constexpr ir::Heap kLists = heap::kListShape | heap::kListItems;
 const ir::Helper kSlice = helper<cpython::slice_of>({.name = "slice_of", .traits = ir::kOwned});
 const ir::Helper kAssignSlice = helper<cpython::assign_slice>(
     {.name = "assign_slice", .traits = ir::kWrites | ir::kFrees, .heap = kLists});
+const ir::Helper kCopy = helper<cpython::copy_of>({.name = "copy_of", .traits = ir::kOwned});
 const ir::Helper kCharacterAt =
     helper<cpython::character_at>({.name = "character_at", .traits = ir::kOwned});
 
@@ -36,6 +37,12 @@ Instr* checked_index(Builder& b, Value* sequence, Instr* index) {
   }
   b.guard(Cond::Below, index, length);
   return index;
+}
+
+// No method of a class derived from int has a say in this.
+Instr* subscript_of(Builder& b, Value* key, int operand) {
+  b.type_of(key, operand);
+  return index_operand(b, as_plain_int(b, key, {}), operand);
 }
 
 struct Bounds {
@@ -70,7 +77,8 @@ std::optional<Bounds> bounds_of_slice(Builder& b, Value* slice) {
 bool load_slice(Builder& b, Value* sequence, std::optional<Bounds> bounds) {
   PyTypeObject* type = sequence->type;
   bool sliceable = type == &PyList_Type || type == &PyTuple_Type || type == &PyUnicode_Type ||
-                   type == &PyBytes_Type || type == &PyByteArray_Type;
+                   type == &PyBytes_Type || type == &PyByteArray_Type ||
+                   type == &PyMemoryView_Type || cpython::is_array_type(type);
   if (!sliceable || !bounds || b.site().trouble) return false;
   Instr* part = b.call(kSlice, {b.box(sequence), bounds->start, bounds->stop, bounds->step});
   b.guard(Cond::Ne, part, b.null());
@@ -257,6 +265,10 @@ void append_to_list(Builder& b, Value* list, Value* item) {
   b.store({object, layout.size, heap::kListShape}, b.arithmetic(Op::Add, length, b.integer(1)));
 }
 
+Value* copy_of(Builder& b, Value* sequence, PyTypeObject* type) {
+  return b.object(b.call(kCopy, {b.box(sequence), b.address(type)}), type);
+}
+
 Value* tuple_of(Builder& b, Values items) {
   return b.virtual_object({Kind::Tuple, &PyTuple_Type}, items);
 }
@@ -281,7 +293,7 @@ bool lower_subscript(Builder& b) {
   }
   if (key->type == &PySlice_Type) return load_slice(b, container, bounds_of_slice(b, key));
   if (!length_of(b, container)) return false;
-  Instr* index = index_operand(b, key, 1);
+  Instr* index = subscript_of(b, key, 1);
   if (index) b.finish({item_of(b, container, checked_index(b, container, index))});
   return index;
 }
@@ -299,7 +311,7 @@ bool lower_store_subscript(Builder& b) {
                           Continuation::Discard);
   }
   if (key->type == &PySlice_Type) return store_slice(b, container, bounds_of_slice(b, key));
-  Instr* index = index_operand(b, key, 2);
+  Instr* index = subscript_of(b, key, 2);
   if (!index) return false;
   if (!element) {
     b.box(container);
@@ -343,11 +355,15 @@ bool lower_build(Builder& b) {
     case Opcode::DictMerge: return merge_virtual_dict(b, b.operand(3), b.top());
     case Opcode::ListExtend: {
       auto items = known_items(b, b.top());
-      return items && extend_virtual_list(b, b.operand(0), *items);
+      if (items && extend_virtual_list(b, b.operand(0), *items)) return true;
+      if (b.site().trouble || !is_list_or_tuple(b.type_of(b.top(), 0))) return false;
+      b.quietly(nullptr, kLists)->object->flags |= ir::kImmortal;
+      b.finish({});
+      return true;
     }
     case Opcode::ListToTuple:
-      if (!b.top()->is(Kind::List)) return false;
-      b.finish({tuple_of(b, b.top()->fields)});
+      b.finish({b.top()->is(Kind::List) ? tuple_of(b, b.top()->fields)
+                                        : copy_of(b, b.top(), &PyTuple_Type)});
       return true;
     case Opcode::SetAdd:
       b.learn_type(b.operand(0), &PySet_Type);

@@ -37,6 +37,8 @@ const ir::Helper kFindTuple[] = {probing<cpython::dict_find_tuple>("dict_find_tu
                                  probing<cpython::set_find_tuple>("set_find_tuple", kHashed, 2)};
 const ir::Helper kDictInsert = helper<cpython::dict_insert>(
     {.name = "dict_insert", .traits = ir::kWrites, .heap = heap::kTableShape | heap::kDictValues});
+const ir::Helper kDictRemove = helper<cpython::dict_remove>(
+    {.name = "dict_remove", .traits = ir::kWrites, .heap = heap::kTableShape | heap::kDictValues});
 const ir::Helper kSetInsert = helper<cpython::set_insert>(
     {.name = "set_insert", .traits = ir::kWrites, .heap = heap::kTableShape});
 const ir::Helper kTrack = helper<cpython::track>({.name = "track"});
@@ -201,6 +203,24 @@ void insert_in_dict(Builder& b, Value* dict, Value* key, const Probe& probe, Val
   Instr* boxed_key = b.box(key);
   b.guard_that(b.call(kDictInsert, {dict->object, boxed_key, probe.hash, b.box(value)}),
                Reason::Service);
+}
+
+std::array<Value*, 2> remove_from_dict(Builder& b, Value* dict, const Probe& probe) {
+  guard_unwatched(b, dict);
+  std::array<Value*, 2> pair{b.object(b.load(Rep::Object, {probe.entry, -8, heap::kTableShape})),
+                             value_at(b, probe.entry)};
+  b.call(kDictRemove, {dict->object, probe.entry});
+  for (Value* part : pair) b.emit(Op::Adopt, Rep::None, {part->object});
+  return pair;
+}
+
+bool lower_delete_subscript(Builder& b) {
+  if (b.site().trouble || b.type_of(b.operand(0), 0) != &PyDict_Type) return false;
+  std::optional<Probe> found = probe(b, b.operand(0), b.operand(1), 1);
+  if (!found) return false;
+  b.guard_that(is_present(b, *found));
+  b.finish({}, remove_from_dict(b, b.operand(0), *found));
+  return true;
 }
 
 bool store_in_dict(Builder& b, Value* dict, Value* key, Value* value) {

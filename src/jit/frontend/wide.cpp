@@ -14,12 +14,19 @@ using Kind = Shape::Kind;
 // An expression that grows in a loop is a real big int.
 constexpr int kMaxOperations = 8;
 
+// Bit i of `unsigneds` says that term i has no sign.
 int64_t multiply_modulo(int64_t a, int64_t b, int64_t addend, int64_t modulus, int64_t unsigneds) {
-  auto widen = [&](int64_t bits, int which) {
-    return unsigneds >> which & 1 ? __int128{static_cast<uint64_t>(bits)} : __int128{bits};
+  auto positive = [&](int64_t bits, int which) {
+    return static_cast<uint64_t>(bits >= 0 || unsigneds >> which & 1 ? bits
+                                                                     : bits % modulus + modulus);
   };
-  auto rest = static_cast<int64_t>((widen(a, 0) * widen(b, 1) + widen(addend, 2)) % modulus);
-  return rest < 0 ? rest + modulus : rest;
+  __uint128_t sum = __uint128_t{positive(a, 0)} * positive(b, 1) + positive(addend, 2);
+  auto low = static_cast<uint64_t>(sum);
+  auto high = static_cast<uint64_t>(sum >> 64);
+  // One instruction divides 128 bits, if the quotient fits in 64.
+  if (high >= static_cast<uint64_t>(modulus)) high %= modulus;
+  asm("divq %2" : "+a"(low), "+d"(high) : "r"(modulus) : "cc");
+  return static_cast<int64_t>(high);
 }
 
 uint64_t unsigned_modulo(uint64_t a, uint64_t modulus) { return a % modulus; }
@@ -86,7 +93,10 @@ bool is_unsigned(const Value* value) {
 // Makes sure of that with a guard, where the profile gives no reason for doubt.
 bool guard_unsigned(Builder& b, Value* value) {
   if (is_unsigned(value)) return true;
-  if (value->shape || value->constant || b.site().trouble || b.site().has(jit::kBeyondWord)) {
+  bool other_is_beyond = b.at().opcode == Opcode::Binary &&
+                         (b.top()->is(Kind::Arithmetic) || b.top(1)->is(Kind::Arithmetic));
+  if (value->shape || value->constant || b.site().trouble ||
+      (b.site().has(jit::kBeyondWord) && !other_is_beyond)) {
     return false;
   }
   if (value->raw || value->type == &PyBool_Type) {
@@ -117,10 +127,9 @@ Value* remainder(Builder& b, Value* left, Value* right) {
   if (power_of_two) {
     return b.number(b.arithmetic(Op::And, low_bits(b, left), b.integer(right->raw->imm - 1)));
   }
-  // Two unsigned words could overflow even 128 signed bits.
-  bool multiplies =
-      is_operation(product, Operator::Multiply) && std::ranges::all_of(product->fields, is_word) &&
-      !std::ranges::all_of(product->fields, &Value::shape) && (!sum || is_word(sum->fields[1]));
+  bool multiplies = is_operation(product, Operator::Multiply) &&
+                    std::ranges::all_of(product->fields, is_word) &&
+                    (!sum || is_word(sum->fields[1]));
   if (!multiplies && !guard_unsigned(b, left)) return nullptr;
   Instr* modulus = b.raw_int(right);
   b.guard_within(modulus, 1, INT64_MAX);
@@ -172,6 +181,20 @@ Value* combine_words(Builder& b, Operator op, Value* left, Value* right) {
 
 bool is_wide(const Value* value) {
   return value->is(Kind::Unsigned) || value->is(Kind::Arithmetic);
+}
+
+Instr* unsigned_word(Builder& b, Value* value) {
+  return is_whole(value) && guard_unsigned(b, value) ? low_bits(b, value) : nullptr;
+}
+
+Instr* compare_wide(Builder& b, Cond cond, Value* left, Value* right) {
+  Instr* x = unsigned_word(b, left);
+  Instr* y = x ? unsigned_word(b, right) : nullptr;
+  if (!y) return nullptr;
+  if (cond == Cond::Eq || cond == Cond::Ne) return b.compare(cond, x, y);
+  if (cond == Cond::Gt || cond == Cond::Le) std::swap(x, y);
+  Instr* below = b.compare(Cond::Below, x, y);
+  return cond == Cond::Lt || cond == Cond::Gt ? below : b.negate(below);
 }
 
 Value* operate_on_wide(Builder& b, Operator op, Value* left, Value* right) {

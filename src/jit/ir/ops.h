@@ -48,6 +48,8 @@ constexpr uint16_t kValue = kPure | kRemovable;
   X(Shr,         "ii",   'i', kValue)                                                             \
   X(FloorDiv,    "ii",   'i', kValue)                 /* the divisor is neither 0 nor -1 */       \
   X(Mod,         "ii",   'i', kValue)                                                             \
+  X(BitLength,   "i",    'i', kValue)                 /* of an unsigned word, as is the next */   \
+  X(BitCount,    "i",    'i', kValue)                                                             \
   X(AddChecked,  "ii",   'i', kPure | kExits)                                                     \
   X(SubChecked,  "ii",   'i', kPure | kExits)                                                     \
   X(MulChecked,  "ii",   'i', kPure | kExits)                                                     \

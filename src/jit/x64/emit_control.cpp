@@ -182,6 +182,8 @@ void Emitter::emit_instr(Instr* instr) {
     case Op::Shr: shift(instr, Inst::kIdShr); break;
     case Op::FloorDiv:
     case Op::Mod: divide(instr); break;
+    case Op::BitLength:
+    case Op::BitCount: count_bits(instr); break;
     case Op::FAdd: float_operation(instr, Inst::kIdAddsd); break;
     case Op::FSub: float_operation(instr, Inst::kIdSubsd); break;
     case Op::FMul: float_operation(instr, Inst::kIdMulsd); break;

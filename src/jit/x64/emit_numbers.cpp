@@ -195,6 +195,28 @@ void Emitter::divide(Instr* instr) {
   }
 }
 
+void Emitter::count_bits(Instr* instr) {
+  Gp value = registers_.use(instr->inputs[0]);
+  Gp result = registers_.define(instr);
+  if (instr->op == Op::BitLength) {
+    a.mov(result, -1);
+    a.bsr(rax, value);
+    a.cmovnz(result, rax);
+    a.inc(result);
+  } else if (__builtin_cpu_supports("popcnt")) {
+    a.popcnt(result, value);
+  } else {
+    Label next = a.newLabel();
+    a.mov(rax, value);
+    a.xor_(result.r32(), result.r32());
+    a.bind(next);
+    a.shr(rax, 1);
+    a.adc(result, 0);
+    a.test(rax, rax);
+    a.jnz(next);
+  }
+}
+
 void Emitter::float_operation(Instr* instr, Inst::Id opcode) {
   Xmm left = registers_.use_float(instr->inputs[0]);
   Operand right = registers_.use_anywhere(instr->inputs[1]);

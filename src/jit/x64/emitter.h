@@ -56,6 +56,7 @@ class Emitter {
   void integer_operation(Instr* instr, Inst::Id opcode);
   void shift(Instr* instr, Inst::Id opcode);
   void divide(Instr* instr);
+  void count_bits(Instr* instr);
   void float_operation(Instr* instr, Inst::Id opcode);
   void float_unary(Instr* instr);
   void convert(Instr* instr);
