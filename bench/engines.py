@@ -68,6 +68,7 @@ version = getattr(ktjit, "__version__", "")
 """
 _JIT_CHECK = "assert sys.version_info >= (3, 15) and sys._jit.is_enabled(), 'no 3.15 with a JIT'"
 _PYPY_CHECK = "version = '%d.%d.%d' % sys.pypy_version_info[:3]"
+_JIT_COMMANDS = (sys.executable, "python3.15")
 _CINDERX_COMMANDS = (sys.executable, "python3.14")
 
 _RECIPES = {
@@ -83,7 +84,7 @@ _RECIPES = {
         _CINDERX_CHECK,
     ),
     "3.15-jit": _Recipe(
-        "CPython 3.15 JIT", "python315", ("python3.15",), {"PYTHON_JIT": "1"}, _JIT_CHECK
+        "CPython 3.15 JIT", "python315", _JIT_COMMANDS, {"PYTHON_JIT": "1"}, _JIT_CHECK
     ),
     "pypy": _Recipe("PyPy", "pypy", ("pypy3", "pypy"), {}, _PYPY_CHECK),
 }

@@ -3,7 +3,7 @@
 # The engine reads the interpreter's internals, so the headers must be that very interpreter's.
 # Asking it is exact, where FindPython searches, and knows only releases older than itself.
 
-find_program(Python_EXECUTABLE NAMES python3.14 python3.13 python3 REQUIRED)
+find_program(Python_EXECUTABLE NAMES python3.14 python3.15 python3.13 python3 REQUIRED)
 
 function(python_variable result name)
   execute_process(
@@ -21,7 +21,7 @@ python_variable(PYTHON_SUFFIX EXT_SUFFIX)
 string(REPLACE "." "" PYTHON_RELEASE "v${python_version}")
 
 if(python_free_threaded OR NOT IS_DIRECTORY "${PROJECT_SOURCE_DIR}/src/cpython/${PYTHON_RELEASE}")
-  message(FATAL_ERROR "ktjit's engine needs CPython 3.13 or 3.14 with the GIL, which "
+  message(FATAL_ERROR "ktjit's engine needs CPython 3.13, 3.14 or 3.15 with the GIL, which "
                       "${Python_EXECUTABLE} is not. Choose another with -DPython_EXECUTABLE=PATH.")
 endif()
 if(NOT EXISTS "${python_include}/internal/pycore_frame.h")

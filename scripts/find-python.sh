@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Prints the path of a CPython that the engine runs on, and gets one if the machine has none.
 #
-#   find-python.sh          3.14 or 3.13, whichever is there
+#   find-python.sh          3.14, 3.15 or 3.13, whichever is there
 #   find-python.sh 3.13     that release
 #   find-python.sh PYTHON   that command or path, after checking it
 set -euo pipefail
 
 scripts=$(dirname "$0")
 downloads=${XDG_CACHE_HOME:-$HOME/.cache}/ktjit
-releases=(3.14 3.13)
+releases=(3.14 3.15 3.13)
 
 # Prints the real interpreter behind $1 (a shim or a virtual environment's, perhaps) if it is a
 # build with the GIL of one of the releases that follow.
@@ -67,10 +67,10 @@ get_with_uv() {
 request=${1:-}
 case $request in
   "") ;;
-  3.13 | 3.14) releases=("$request") ;;
+  3.13 | 3.14 | 3.15) releases=("$request") ;;
   *)
     resolve "$request" "${releases[@]}" && exit
-    echo "ktjit: $request is not a working CPython 3.13 or 3.14 with the GIL" >&2
+    echo "ktjit: $request is not a working CPython 3.13, 3.14 or 3.15 with the GIL" >&2
     exit 1
     ;;
 esac

@@ -38,7 +38,8 @@ Attribute behind_instance(PyTypeObject* type, PyObject* name, Attribute found) {
 
 Attribute slot_of(PyTypeObject* type, PyObject* descriptor, int forbidden_flags) {
   const PyMemberDef* member = as<PyMemberDescrObject>(descriptor)->d_member;
-  if (member->type != Py_T_OBJECT_EX || member->flags & forbidden_flags ||
+  if (member->type != Py_T_OBJECT_EX ||
+      member->flags & (forbidden_flags | release::kMemberAfterItems) ||
       !PyType_IsSubtype(type, PyDescr_TYPE(descriptor))) {
     return {};
   }

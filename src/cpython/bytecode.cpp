@@ -1,5 +1,6 @@
 #include "cpython/internal.h"
 //
+#include <bit>
 #include <vector>
 
 #include "cpython/calls.h"
@@ -22,6 +23,7 @@ void decode_intrinsic(Decoding& d) {
 // clang-format off
 void decode_shared(Decoding& d) {
   using enum Opcode;
+  constexpr int kCursor = release::kCursorSlots;
   int n = d.arg;
   switch (d.opcode) {
     case NOP: d.is(Nop, 0, 0); break;
@@ -51,15 +53,15 @@ void decode_shared(Decoding& d) {
     case LOAD_LOCALS: d.generic(load_locals, 0, 1); break;
     case LOAD_BUILD_CLASS: d.generic(load_build_class, 0, 1); break;
     case IMPORT_NAME: d.generic(import_name, 2, 1).named(n); break;
-    case IMPORT_FROM: d.is(ImportFrom, 0, 1, import_from).reading(1).named(n); break;
+    case IMPORT_FROM: d.generic(import_from, 0, 1).reading(1).named(n).declining(); break;
 
     case POP_TOP: case END_FOR: d.is(Pop, 1, 0); break;
-    case END_SEND: d.is(PopUnder, 2, 1); break;
+    case END_SEND: d.is(PopUnder, 2 + kCursor, 1); break;
     case PUSH_NULL: d.is(PushNull, 0, 1); break;
     case COPY: d.is(Copy, 0, 1).reading(n); break;
     case SWAP: d.is(Swap, 0, 0).reading(n); break;
 
-    case BINARY_OP: d.is(Binary, 2, 1, binary).releasing_forward(); break;
+    case BINARY_OP: d.is(Binary, 2, 1, binary).operating(); break;
     case UNARY_NEGATIVE: d.is(Negate, 1, 1, unary<PyNumber_Negative>); break;
     case UNARY_INVERT: d.is(Invert, 1, 1, unary<PyNumber_Invert>); break;
     case UNARY_NOT: d.is(Not, 1, 1); break;
@@ -81,7 +83,7 @@ void decode_shared(Decoding& d) {
     case BUILD_LIST: d.is(BuildList, n, 1); break;
     case BUILD_SLICE: d.is(BuildSlice, n, 1); break;
     case BUILD_MAP: d.is(BuildMap, 2 * n, 1, build_map); break;
-    case BUILD_SET: d.generic(build_set, n, 1).releasing_forward(); break;
+    case BUILD_SET: d.is(BuildSet, n, 1, build_set).releasing_forward(); break;
     case BUILD_STRING: d.is(BuildString, n, 1, build_string); break;
     case LIST_APPEND: d.is(ListAppend, 1, 0, list_append).reading(n + 1); break;
     case LIST_EXTEND: d.is(ListExtend, 1, 0, list_extend).reading(n + 1); break;
@@ -128,17 +130,16 @@ void decode_shared(Decoding& d) {
     case POP_JUMP_IF_TRUE: d.is(JumpIfTrue, 1, 0).to(d.end + n); break;
     case POP_JUMP_IF_NONE: d.is(JumpIfNone, 1, 0).to(d.end + n); break;
     case POP_JUMP_IF_NOT_NONE: d.is(JumpIfNotNone, 1, 0).to(d.end + n); break;
-    case FOR_ITER: d.is(ForIter, 0, 1, next_item).reading(1).to(d.end + n + 1); break;
+    case FOR_ITER: d.is(ForIter, 0, 1, next_item).reading(1 + kCursor).stepping().to(d.end + n + 1); break;
     case RETURN_VALUE: d.is(Return, 1, 0); break;
 
     case YIELD_VALUE: d.is(Yield, 1, 1); break;
-    case SEND: d.is(Send, 1, 1, send).reading(2).to(d.end + n); break;
-    case GET_YIELD_FROM_ITER: d.is(GetAwaitable, 1, 1, get_delegate).with_second(0); break;
+    case SEND: d.is(Send, 1, 1, send).reading(2 + kCursor).stepping().to(d.end + n); break;
     case GET_AWAITABLE: d.is(GetAwaitable, 1, 1, get_awaitable).with_second(1); break;
     case GET_AITER: d.generic(get_async_iterator, 1, 1); break;
     case GET_ANEXT: d.generic(get_async_next, 0, 1).reading(1); break;
     case END_ASYNC_FOR: d.generic(end_async_for, 2, 0).reraising(); break;
-    case CLEANUP_THROW: d.generic(cleanup_throw, 3, 2).reraising(); break;
+    case CLEANUP_THROW: d.generic(cleanup_throw, 3 + kCursor, 2 + kCursor).reraising(); break;
 
     case RAISE_VARARGS: n ? d.is(Raise, n, 0, raise) : d.is(Raise, 0, 0, raise_again).reraising(); break;
     case RERAISE: d.is(Raise, 1, 0, reraise).reading(n + 1).reraising(); break;
@@ -153,6 +154,16 @@ void decode_shared(Decoding& d) {
   }
 }
 // clang-format on
+
+// The last cache entry of the instruction before stands for the pushing of the cursor.
+void add_cursor(Bytecode& out, int unit) {
+  out.index_at[unit] = static_cast<int>(out.instructions.size());
+  out.instructions.push_back({.opcode = Opcode::PushNull,
+                              .is_implied = true,
+                              .pushes = 1,
+                              .start = unit,
+                              .offset = unit - 1});
+}
 
 bool read_instructions(PyCodeObject* code, Bytecode& out) {
   // This copy has neither specialized nor instrumented opcodes, and its caches are zero.
@@ -181,8 +192,10 @@ bool read_instructions(PyCodeObject* code, Bytecode& out) {
          {Opcode::LoadGlobal, Opcode::LoadMethod, Opcode::LoadSuper, Opcode::LoadSpecial}) {
       instruction.gives_self |= instruction.opcode == lookup;
     }
+    instruction.gives_self |= release::kCursorSlots && decoding.opcode == CLEANUP_THROW;
     std::fill(&out.index_at[instruction.start], out.index_at.data() + at, out.instructions.size());
     out.instructions.push_back(instruction);
+    if (release::kCursorSlots && decoding.opcode == GET_ITER) add_cursor(out, at - 1);
   }
   for (Instruction& instruction : out.instructions) {
     if (instruction.target >= count || instruction.target < -1) return false;
@@ -219,26 +232,37 @@ bool read_handlers(PyCodeObject* code, Bytecode& out) {
 }
 
 bool find_depths(PyCodeObject* code, Bytecode& out) {
+  constexpr int kCursorBits = 64;
   std::vector<int> work;
-  auto reach = [&](size_t index, int depth) {
+  auto reach = [&](size_t index, int depth, uint64_t cursors) {
     if (index >= out.instructions.size() || depth > code->co_stacksize) return false;
-    int& known = out.instructions[index].depth;
-    if (known < 0) {
-      known = depth;
-      work.push_back(static_cast<int>(index));
-    }
-    return known == depth;
+    Instruction& next = out.instructions[index];
+    if (next.depth < 0 || cursors & ~next.cursors) work.push_back(static_cast<int>(index));
+    if (next.depth < 0) next.depth = depth;
+    next.cursors |= cursors;
+    return next.depth == depth;
   };
-  if (!reach(0, 0)) return false;
+  if (!reach(0, 0, 0)) return false;
   while (!work.empty()) {
     int index = work.back();
     work.pop_back();
     const Instruction& at = out.instructions[index];
     int after = at.depth - at.pops + at.pushes;
+    if (at.reads > at.depth || (at.is_implied && at.depth >= kCursorBits)) return false;
+    auto below = [&](int depth) {
+      return depth < kCursorBits ? at.cursors & ((uint64_t{1} << depth) - 1) : at.cursors;
+    };
+    uint64_t cursors = below(at.depth - at.pops) | (at.is_implied ? uint64_t{1} << at.depth : 0);
+    if (at.opcode == Opcode::Swap && at.arg > 0 && at.depth <= kCursorBits) {
+      uint64_t ends = uint64_t{1} << (at.depth - 1) | uint64_t{1} << (at.depth - at.arg);
+      if (std::has_single_bit(cursors & ends)) cursors ^= ends;
+    }
     bool consistent =
-        at.reads <= at.depth && (!at.falls_through() || reach(index + 1, after)) &&
-        (at.target < 0 || reach(at.target, at.opcode == Opcode::ForIter ? at.depth : after)) &&
-        (at.handler < 0 || reach(at.handler, at.handler_depth + at.keeps_position + 1));
+        (!at.falls_through() || reach(index + 1, after, cursors)) &&
+        (at.target < 0 ||
+         reach(at.target, at.opcode == Opcode::ForIter ? at.depth : after, cursors)) &&
+        (at.handler < 0 ||
+         reach(at.handler, at.handler_depth + at.keeps_position + 1, below(at.handler_depth)));
     if (!consistent) return false;
   }
   return true;
@@ -258,6 +282,12 @@ std::optional<Bytecode> decode(PyCodeObject* code) {
                    (flags & CO_VARKEYWORDS ? 1 : 0);
   out.free_variables = code->co_nfreevars;
   out.first_traced = out.index_at[code->_co_firsttraceable];
+  for (int i = 0; const Instruction& at : out.instructions) {
+    if (at.opcode == Opcode::GetIter && i < out.first_traced && out.parameters) out.opening = i;
+    out.borrows_constants |= release::kBorrowsConstants && at.opcode == Opcode::LoadConst &&
+                             !is_immortal(at.object) && !PyCode_Check(at.object);
+    i++;
+  }
   out.is_function = flags & CO_OPTIMIZED;
   out.is_generator = flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
   return out;

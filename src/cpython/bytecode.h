@@ -55,6 +55,7 @@ enum class Opcode : uint8_t {
   StoreSlice,
   BuildTuple,
   BuildList,
+  BuildSet,
   BuildSlice,
   BuildMap,  // with `second`, of the values and then a tuple of the keys
   BuildString,
@@ -81,8 +82,7 @@ enum class Opcode : uint8_t {
   MakeFunction,
   SetFunctionAttribute,
   MakeGenerator,
-  GetAwaitable,
-  ImportFrom,
+  GetAwaitable,  // without `second`, the iterator of a `yield from`
   // Patterns
   MatchClass,
   MatchKind,  // tests the class flag in `arg`
@@ -127,13 +127,19 @@ struct Instruction;
 // It gives null on an error. One result is returned; several replace the words.
 using GenericForm = PyObject* (*)(const Instruction& instruction, PyObject** words);
 
+// From 3.15 on, the iterator of a loop or a delegation has a cursor above it on the stack. The
+// interpreter steps through a built-in sequence without an iterator, by an index in that slot. In
+// compiled code a cursor is always absent(), and the iterator is a real or a virtual one.
 struct Instruction {
   Opcode opcode = Opcode::Unsupported;
   bool gives_bool = false;
-  bool gives_self = false;       // its second result is a `self`, or absent()
+  bool gives_self = false;       // its second result may be absent(), as a `self` is
   bool reraises = false;         // its errors have this frame in their traceback already
   bool forward_release = false;  // its operands are released deepest first
   bool keeps_position = false;   // its handler wants the position of the error on the stack
+  bool may_decline = false;      // its generic form gives absent() to have the interpreter run it
+  bool is_implied = false;       // a PushNull that is the rest of the interpreter's instruction
+  int8_t cursor = 0;             // 1 if it steps an iterator that has a cursor
   int32_t arg = 0;
   int32_t second = -1;
   // Of the stack: `reads` operands are looked at, and the top `pops` of them are consumed.
@@ -146,6 +152,7 @@ struct Instruction {
   int32_t handler_depth = 0;
   PyObject* object = nullptr;  // a name or a constant, kept alive by the code
   GenericForm generic = nullptr;
+  uint64_t cursors = 0;  // a bit for each slot of the stack that is a cursor and may hold an index
 
   bool assigns(int local) const {
     return (opcode == Opcode::StoreFast && second == local) ||
@@ -164,15 +171,22 @@ struct Bytecode {
   int parameters = 0;                          // with * and **
   int free_variables = 0;
   int first_traced = 0;  // the instructions before this one are the prologue, which has no events
+  int opening = -1;      // the GetIter in the prologue, which works on the first parameter
+  bool borrows_constants = false;  // the interpreter may leave one in a local, with no reference
   bool is_function = false;
   bool is_generator = false;  // or a coroutine, or an async generator
 
   // The Send that awaits what the instruction at `index` gives, if that comes straight after.
   const Instruction* awaiting(int index) const {
     const Instruction* at = &instructions[index];
-    bool awaits = at[1].opcode == Opcode::GetAwaitable && at[1].second &&
-                  at[2].opcode == Opcode::LoadConst && at[3].opcode == Opcode::Send;
-    return awaits ? at + 3 : nullptr;
+    if (at[1].opcode != Opcode::GetAwaitable || !at[1].second) return nullptr;
+    at += 2 + (at[2].opcode == Opcode::PushNull);
+    return at[0].opcode == Opcode::LoadConst && at[1].opcode == Opcode::Send ? at + 1 : nullptr;
+  }
+  // Whether the instruction at `index` goes back to a Send, after a yield.
+  bool is_delegating(int index) const {
+    const Instruction& at = instructions[index];
+    return at.opcode == Opcode::Jump && instructions[at.target].opcode == Opcode::Send;
   }
 };
 

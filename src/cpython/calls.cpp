@@ -58,13 +58,7 @@ void open_bound_method(PyObject** words) {
 
 bool make_tuple_of_arguments(PyObject* callable, PyObject*& arguments) {
   if (PyTuple_CheckExact(arguments)) return true;
-  if (!Py_TYPE(arguments)->tp_iter && !PySequence_Check(arguments)) {
-    if (Ref name{_PyObject_FunctionStr(callable)}) {
-      PyErr_Format(PyExc_TypeError, "%U argument after * must be an iterable, not %.200s",
-                   name.get(), Py_TYPE(arguments)->tp_name);
-    }
-    return false;
-  }
+  if (!release::check_spread(callable, arguments)) return false;
   PyObject* tuple = PySequence_Tuple(arguments);
   if (tuple) Py_SETREF(arguments, tuple);
   return tuple;
@@ -102,7 +96,8 @@ int running_opcode(Frame* frame) {
 // A specialized call whose guard fails goes on as an unspecialized one, under its own opcode.
 bool is_call(int opcode) {
   return opcode == CALL || opcode == CALL_KW ||
-         (opcode >= CALL_ALLOC_AND_ENTER_INIT && opcode <= CALL_TYPE_1);
+         (opcode >= CALL_ALLOC_AND_ENTER_INIT && opcode <= CALL_TYPE_1 &&
+          !release::is_spread_call(opcode));
 }
 
 // Compiled code keeps no stack in its frames.
@@ -337,8 +332,9 @@ bool take_arguments(PyThreadState* thread, PyObject* function, PyObject* const* 
                     bool has_names, PyObject** owned) {
   copy_words(args, static_cast<intptr_t>(count), owned);
   Frame* frame = thread->current_frame;
-  int opcode = frame && count ? running_opcode(frame) : NOP;
-  bool spreads = opcode == CALL_FUNCTION_EX && may_spread_into(frame, function);
+  bool runs_code = frame && frame->owner <= FRAME_OWNED_BY_FRAME_OBJECT;
+  int opcode = runs_code && count ? running_opcode(frame) : NOP;
+  bool spreads = release::is_spread_call(opcode) && may_spread_into(frame, function);
   if (spreads && take_from_tuple(frame, function, args, count)) return false;
   release::Slot* slots =
       is_call(opcode) && may_be_on_stack(frame, args) && !_PyFrame_IsIncomplete(frame)

@@ -1,7 +1,9 @@
 // What the decoder shares with each release's part of it.
 #pragma once
 
-#include "cpython/bytecode.h"
+#include "cpython/internal.h"
+//
+#include "cpython/generic.h"
 
 namespace ktjit::cpython {
 
@@ -34,6 +36,14 @@ struct Decoding {
   Decoding& boolean() { return set(out.gives_bool, true); }
   Decoding& reraising() { return set(out.reraises, true); }
   Decoding& releasing_forward() { return set(out.forward_release, true); }
+  // Releases operands as the binary operators do.
+  Decoding& operating() { return set(out.forward_release, release::kOperatorsReleaseForward); }
+  Decoding& declining() { return set(out.may_decline, true); }
+  Decoding& stepping() { return set(out.cursor, int8_t{release::kCursorSlots}); }
+  // The start of `yield from`.
+  Decoding& delegating() {
+    return is(Opcode::GetAwaitable, 1, 1, generic::get_delegate).with_second(0);
+  }
 
  private:
   template <class T>

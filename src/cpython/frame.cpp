@@ -8,6 +8,7 @@
 #include "cpython/generators.h"
 #include "cpython/memory.h"
 #include "cpython/monitoring.h"
+#include "cpython/sequences.h"
 
 namespace ktjit::cpython {
 namespace {
@@ -18,7 +19,16 @@ _Py_CODEUNIT private_return[] = {{.op = {RETURN_VALUE, 0}}};
 _Py_CODEUNIT private_reraise[] = {{.op = {RERAISE, 1}}};
 
 void trim_stack(Frame* frame, int slots) {
-  while (depth(frame) > slots) Py_DECREF(pop_value(frame));
+  while (depth(frame) > slots) {
+    set_depth(frame, depth(frame) - 1);
+    if (!release::is_number(frame->localsplus[depth(frame)]))
+      Py_DECREF(take_slot(frame, depth(frame)));
+  }
+}
+
+bool is_indexed(PyObject* object) {
+  return release::kCursorSlots && (PyList_CheckExact(object) || PyTuple_CheckExact(object) ||
+                                   PyUnicode_CheckExact(object) || PyBytes_CheckExact(object));
 }
 
 }  // namespace
@@ -82,6 +92,29 @@ PyObject* pop_value(Frame* frame) {
 
 void own_slots(Frame* frame, int first) { release::own_slots(frame, first); }
 
+bool clear_cursors(Frame* frame, const Bytecode& bytecode, intptr_t index) {
+  const Instruction& at = bytecode.instructions[index];
+  for (uint64_t rest = at.cursors; rest; rest &= rest - 1) {
+    int place = std::countr_zero(rest);
+    release::Slot* cursor = frame->localsplus + bytecode.locals + place;
+    if (!release::is_number(*cursor)) continue;
+    // `gi_yieldfrom` and `send` would show an iterator in the place of a delegate.
+    if (place == at.depth - 2 && bytecode.is_delegating(static_cast<int>(index))) return false;
+    Ref iterator = is_indexed(release::peek(cursor[-1]))
+                       ? iterator_in_place_of(release::peek(cursor[-1]))
+                       : Ref();
+    if (!iterator) return false;
+    as<SequenceIterator>(iterator.get())->index = release::number_in(*cursor);
+    *cursor = release::slot_for({});
+    Py_DECREF(release::take(std::exchange(cursor[-1], release::slot_for(iterator.release()))));
+  }
+  return true;
+}
+
+Ref iterator_in_place_of(PyObject* stepped) {
+  return is_indexed(stepped) ? Ref(or_decline(PyObject_GetIter(stepped))) : Ref::borrow(stepped);
+}
+
 void* grow_frame_stack(PyThreadState* thread, intptr_t slots) {
   constexpr size_t kSpareSlots = 1024;
   size_t size = std::bit_ceil((slots + kSpareSlots) * sizeof(PyObject*));
@@ -120,7 +153,10 @@ Frame* push_frame(PyThreadState* thread, PyObject* function, PyCodeObject* code)
   return frame;
 }
 
+void note_leaving(PyThreadState* thread) { release::note_leaving(thread, thread->current_frame); }
+
 void unlink_frame(PyThreadState* thread) {
+  note_leaving(thread);
   thread->current_frame = thread->current_frame->previous;
   thread->py_recursion_remaining++;
 }
@@ -146,6 +182,7 @@ void finish_generator(PyThreadState* thread) {
   int count = depth(frame);
   set_depth(frame, 0);
   auto drop = [](release::Slot slot) {
+    if (release::is_borrowed(slot)) return;
     if (PyObject* object = release::peek(slot); object && !_Py_IsImmortal(object))
       release_now(object);
   };

@@ -37,6 +37,11 @@ PyObject* pop_value(Frame* frame);
 
 // Makes the slots from `first` on plain owned references, which is how compiled code reads them.
 void own_slots(Frame* frame, int first);
+// Gives an iterator to each loop that the interpreter steps by an index, in a frame that is about
+// to run the instruction at `index`. False if one has to keep its index, and so the interpreter.
+bool clear_cursors(Frame* frame, const Bytecode& bytecode, intptr_t index);
+// The iterator that compiled code has where the interpreter has `stepped`. It may be null.
+Ref iterator_in_place_of(PyObject* stepped);
 
 // Makes a frame with empty locals the current one. It takes over the reference to `function`.
 Frame* push_frame(PyThreadState* thread, PyObject* function, PyCodeObject* code);
@@ -57,6 +62,9 @@ PyObject* pop_compiled_frame(PyThreadState* thread);
 // Takes the current frame out of the chain while something else runs in its place, and back in.
 void unlink_frame(PyThreadState* thread);
 void relink_frame(PyThreadState* thread, Frame* frame);
+
+// Tells a sampling profiler that the current frame is about to leave the chain.
+void note_leaving(PyThreadState* thread);
 
 // Make the interpreter leave a frame that it is running, with no further events or traceback.
 void redirect_to_return(Frame* frame, PyObject* result);

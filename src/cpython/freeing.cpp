@@ -186,8 +186,10 @@ PyTypeObject* quiet_base(PyObject* object) {
           : type->tp_dictoffset != 0) {
     return nullptr;
   }
+  // The slots of a tuple lie after its items.
+  bool only_items = type->tp_basicsize == PyTuple_Type.tp_basicsize;
   while (type->tp_dealloc == found.instance_dealloc) type = type->tp_base;
-  return type == &PyBaseObject_Type || type == &PyTuple_Type ? type : nullptr;
+  return type == &PyBaseObject_Type || (type == &PyTuple_Type && only_items) ? type : nullptr;
 }
 
 bool destroy_instance(PyObject* object, int depth) {

@@ -108,7 +108,7 @@ PyObject* enter_delegating(PyThreadState* thread, PyObject* object, bool (*may_p
        entered < most && is_delegating(object); entered++) {
     auto* generator = as<PyGenObject>(object);
     Frame* frame = release::frame_of(generator);
-    PyObject* inner = release::top_object(frame);
+    PyObject* inner = release::object_below(frame, release::kCursorSlots);
     if (!PyGen_CheckExact(inner) && !PyCoro_CheckExact(inner)) break;
     if (_PyFrame_GetCode(frame) != checked && !may_pass(checked = _PyFrame_GetCode(frame))) break;
     generator->gi_frame_state = FRAME_EXECUTING;
@@ -131,6 +131,7 @@ void suspend_delegating(PyThreadState* thread, int count) {
     generator->gi_frame_state = FRAME_SUSPENDED_YIELD_FROM;
     handled = std::exchange(generator->gi_exc_state.previous_item, nullptr);
     frame->instr_ptr += kSendToYield + 1;
+    release::note_leaving(thread, frame);
     frame = std::exchange(frame->previous, nullptr);
   }
   thread->current_frame = frame;

@@ -9,7 +9,7 @@ namespace ktjit::cpython {
 
 PyTypeObject* generator_type(const PyCodeObject* code);
 // A generator of `function` that has yet to start and stands at code unit `offset`. It takes over
-// the references in `locals`.
+// the references in `locals`, which go on into its stack.
 PyObject* new_generator(PyObject* function, intptr_t offset, PyObject** locals, intptr_t count);
 // The thread state's field that must be zero for that: a coroutine's origin needs frames.
 extern const int kOriginTrackingOffset;

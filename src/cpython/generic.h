@@ -33,6 +33,9 @@ Form next_item, send, get_delegate, get_awaitable, get_async_iterator, get_async
     end_async_for, cleanup_throw, raise, raise_again, reraise, push_handled, pop_handled,
     match_exception, match_exception_group, exit_with_error;
 
+// The end of `load_global`, for the value that it has found or null.
+PyObject* give_global(const Instruction& instruction, PyObject** words, PyObject* value);
+
 // The result of a form that pushes nothing, from a C API status.
 inline PyObject* done(int status) { return status < 0 ? nullptr : Py_None; }
 

@@ -1,7 +1,10 @@
 // Generic forms of iteration, delegation and exceptions.
 #include "cpython/internal.h"
 //
+#include <algorithm>
+
 #include "cpython/frame.h"
+#include "cpython/generators.h"
 #include "cpython/generic.h"
 
 namespace ktjit::cpython::generic {
@@ -49,17 +52,18 @@ PyObject* next_item(const Instruction& /*instruction*/, PyObject** words) {
   return absent();
 }
 
-PyObject* send(const Instruction& /*instruction*/, PyObject** words) {
+PyObject* send(const Instruction& instruction, PyObject** words) {
+  PyObject* value = words[instruction.reads - 1];
   PyObject* receiver = std::exchange(words[0], Py_False);
   PyObject* result = nullptr;
   if (PyGen_CheckExact(receiver) || PyCoro_CheckExact(receiver)) {
-    PySendResult status = Py_TYPE(receiver)->tp_as_async->am_send(receiver, words[1], &result);
+    PySendResult status = Py_TYPE(receiver)->tp_as_async->am_send(receiver, value, &result);
     if (status == PYGEN_RETURN) words[0] = Py_True;
     return result;
   }
-  result = Py_IsNone(words[1]) && PyIter_Check(receiver)
+  result = Py_IsNone(value) && PyIter_Check(receiver)
                ? Py_TYPE(receiver)->tp_iternext(receiver)
-               : PyObject_CallMethodOneArg(receiver, KTJIT_NAME("send"), words[1]);
+               : PyObject_CallMethodOneArg(receiver, KTJIT_NAME("send"), value);
   if (!result && _PyGen_FetchStopIterationValue(&result) == 0) words[0] = Py_True;
   return result;
 }
@@ -78,7 +82,7 @@ PyObject* get_awaitable(const Instruction& instruction, PyObject** words) {
   Ref iterator(_PyCoro_GetAwaitableIter(words[0]));
   if (!iterator) {
     _PyEval_FormatAwaitableError(PyThreadState_Get(), Py_TYPE(words[0]), instruction.arg);
-  } else if (PyCoro_CheckExact(iterator.get()) && Ref(_PyGen_yf(as<PyGenObject>(iterator.get())))) {
+  } else if (PyCoro_CheckExact(iterator.get()) && is_delegating(iterator.get())) {
     return PyErr_Format(PyExc_RuntimeError, "coroutine is being awaited already");
   }
   return iterator.release();
@@ -119,12 +123,14 @@ PyObject* end_async_for(const Instruction& /*instruction*/, PyObject** words) {
                                                                          : raised(words[1]);
 }
 
-PyObject* cleanup_throw(const Instruction& /*instruction*/, PyObject** words) {
-  PyObject* exception = words[2];
-  if (!PyErr_GivenExceptionMatches(exception, PyExc_StopIteration)) {
-    return give_two(words, nullptr, raised(exception));
-  }
-  return give_two(words, Py_None, Py_NewRef(as<PyStopIterationObject>(exception)->value));
+// None takes the place of the delegate.
+PyObject* cleanup_throw(const Instruction& instruction, PyObject** words) {
+  PyObject* exception = words[instruction.reads - 1];
+  bool stops = PyErr_GivenExceptionMatches(exception, PyExc_StopIteration);
+  std::fill_n(words, instruction.pushes, stops ? absent() : nullptr);
+  if (!stops) return raised(exception);
+  words[instruction.pushes - 1] = Py_NewRef(as<PyStopIterationObject>(exception)->value);
+  return words[0] = Py_None;
 }
 
 PyObject* raise(const Instruction& instruction, PyObject** words) {

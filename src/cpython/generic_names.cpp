@@ -48,7 +48,10 @@ PyObject* required_builtin(PyObject* name, PyObject* error) {
 }  // namespace
 
 PyObject* load_global(const Instruction& instruction, PyObject** words) {
-  PyObject* value = global_or_builtin(instruction.object);
+  return give_global(instruction, words, global_or_builtin(instruction.object));
+}
+
+PyObject* give_global(const Instruction& instruction, PyObject** words, PyObject* value) {
   if (instruction.pushes == 1) return value;
   words[0] = value;
   words[1] = absent();

@@ -112,19 +112,14 @@ PyObject* map_add(const Instruction& instruction, PyObject** words) {
 PyObject* dict_update(const Instruction& instruction, PyObject** words) {
   PyObject* update = top(instruction, words);
   if (PyDict_Update(words[0], update) == 0) return Py_None;
-  if (PyErr_ExceptionMatches(PyExc_AttributeError)) {
-    PyErr_Format(PyExc_TypeError, "'%.200s' object is not a mapping", Py_TYPE(update)->tp_name);
-  }
+  if (PyErr_ExceptionMatches(PyExc_AttributeError)) release::blame_mapping(update);
   return nullptr;
 }
 
 PyObject* dict_merge(const Instruction& instruction, PyObject** words) {
-  constexpr int kRejectDuplicates = 2;
   PyObject* update = top(instruction, words);
   if (PyDict_CheckExact(update) && !PyDict_GET_SIZE(update)) return Py_None;
-  if (_PyDict_MergeEx(words[3], update, kRejectDuplicates) == 0) return Py_None;
-  _PyEval_FormatKwargsError(PyThreadState_Get(), words[0], update);
-  return nullptr;
+  return release::merge_keywords(words[0], words[3], update) ? Py_None : nullptr;
 }
 
 PyObject* unpack(const Instruction& instruction, PyObject** words) {

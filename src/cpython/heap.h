@@ -148,18 +148,24 @@ PyObject* allocate_through_api(PyTypeObject* type, size_t size);
   return object;
 }
 
+[[gnu::always_inline]] inline void untrack(PyObject* object) {
+  if (!heap.collector) [[unlikely]]
+    return PyObject_GC_UnTrack(object);
+  PyGC_Head* link = _Py_AS_GC(object);
+  if (!link->_gc_next) return;
+  _PyGCHead_SET_NEXT(_PyGCHead_PREV(link), _PyGCHead_NEXT(link));
+  _PyGCHead_SET_PREV(_PyGCHead_NEXT(link), _PyGCHead_PREV(link));
+  link->_gc_next = 0;
+  link->_gc_prev &= _PyGC_PREV_MASK_FINALIZED;
+  --*heap.tracked;
+}
+
 // Frees a collectable object that holds nothing any more, and still has its last reference.
 [[gnu::always_inline]] inline void free_tracked(PyObject* object,
                                                 size_t prefix = sizeof(PyGC_Head)) {
-  if (!heap.collector) [[unlikely]] {
-    PyObject_GC_UnTrack(object);
+  untrack(object);
+  if (!heap.collector) [[unlikely]]
     return PyObject_GC_Del(object);
-  }
-  if (PyGC_Head* link = _Py_AS_GC(object); link->_gc_next) {
-    _PyGCHead_SET_NEXT(_PyGCHead_PREV(link), _PyGCHead_NEXT(link));
-    _PyGCHead_SET_PREV(_PyGCHead_NEXT(link), _PyGCHead_PREV(link));
-    --*heap.tracked;
-  }
   int& count = heap.collector->generations[0].count;
   count -= count > 0;
   end_life(as<char>(object) - prefix);

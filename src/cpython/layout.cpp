@@ -13,7 +13,8 @@ const Layout layout = {
                offsetof(PyThreadState, py_recursion_remaining),
                offsetof(PyThreadState, current_frame), offsetof(PyThreadState, datastack_top),
                offsetof(PyThreadState, datastack_limit), offsetof(PyThreadState, datastack_chunk),
-               offsetof(_PyStackChunk, data), offsetof(PyThreadState, exc_info)},
+               offsetof(_PyStackChunk, data), offsetof(PyThreadState, exc_info),
+               release::kProfiledFrameOffset, release::kProfiledCountOffset},
     .frame = {offsetof(Frame, f_executable), offsetof(Frame, previous), offsetof(Frame, f_funcobj),
               offsetof(Frame, f_globals), offsetof(Frame, f_builtins), offsetof(Frame, f_locals),
               offsetof(Frame, frame_obj), offsetof(Frame, instr_ptr), release::kFrameDepthOffset,
@@ -72,11 +73,13 @@ const Layout layout = {
     .zip_result = offsetof(ZipObject, result),
     .zip_is_strict = offsetof(ZipObject, strict),
     .deque_limit = offsetof(DequeObject, limit),
+    .type_indexing = release::kIndexingOffset,
     .tagged_slots = release::kTaggedSlots,
     .immortal_flag = 6,
     .releases_backwards = release::kReleasesBackwards,
     .overwritten_locals_survive = release::kOverwrittenLocalsSurvive,
     .untracks_dicts = release::kUntracksDicts,
+    .placeholder_watchers = release::kPlaceholderWatchers,
 };
 
 Discoveries found;
@@ -178,6 +181,7 @@ bool check_specimens(PyObject* specimens) {
   if (Ref method{PyMethod_New(as_object(function), plain)}) {
     found.method_vectorcall = as<PyMethodObject>(method.get())->vectorcall;
   }
+  if (Ref atoms{PyList_AsTuple(items)}) found.untracks_tuples = !PyObject_GC_IsTracked(atoms.get());
   found.instance_dealloc = Py_TYPE(plain)->tp_dealloc;
   found.ascii_iterator = Py_TYPE(&string_iterator->base);
   Frame* frame = release::frame_of(generator);
@@ -242,6 +246,7 @@ const char* verify_layout() {
   bool is_stock = hash && PyCFunction_CheckExact(hash) &&
                   as<PyCFunctionObject>(hash)->m_ml->ml_name == std::string_view("hash");
   found.builtin_hash = is_stock ? Py_NewRef(hash) : no_box();
+  found.placeholder = release::placeholder_type();
   find_heap();
   find_function_watchers();
   return nullptr;

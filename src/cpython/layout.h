@@ -11,6 +11,9 @@ struct Layout {
   // Byte offsets, by object.
   struct {
     int breaker, recursion, frame, stack_top, stack_limit, stack_chunk, chunk_data, handled;
+    // Where there is one: the frame up to which a sampling profiler has read the stack. Leaving it
+    // makes that the frame below, and is counted.
+    int profiled, profiled_count;
   } thread;
   struct {
     int code, previous, function, globals, builtins, locals, object, position, depth, flags, slots;
@@ -42,12 +45,14 @@ struct Layout {
   int enumerate_index, enumerate_iterator, enumerate_result, zip_iterators, zip_result,
       zip_is_strict;
   int deque_limit;
+  int type_indexing;  // where there are cursors: the field that is set if a class is stepped by one
 
   bool tagged_slots;        // a slot's lowest bit marks an immortal object, and alone an empty slot
   int immortal_flag;        // the byte of an object whose lowest bit is that mark
   bool releases_backwards;  // locals and arguments are released last to first
   bool overwritten_locals_survive;
-  bool untracks_dicts;  // a dict of atoms hides from the collector until a store changes that
+  bool untracks_dicts;       // a dict of atoms hides from the collector until a store changes that
+  int placeholder_watchers;  // the bits of the dict watchers that only look for placeholders
 };
 extern const Layout layout;
 
@@ -69,6 +74,8 @@ struct Discoveries {
   vectorcallfunc own_vectorcall = nullptr;
   destructor instance_dealloc = nullptr;
   PyTypeObject* ascii_iterator = nullptr;
+  bool untracks_tuples = false;         // a tuple of atoms is born hidden from the collector
+  PyTypeObject* placeholder = nullptr;  // what a lazy import binds, until the name is first read
 };
 extern Discoveries found;
 
@@ -77,6 +84,10 @@ constexpr int kDigitBits = 30;
 
 // Fills `found` and checks `layout` against live objects. Says what does not fit, or gives null.
 const char* verify_layout();
+
+inline bool is_placeholder(PyObject* object) {
+  return object && Py_TYPE(object) == found.placeholder;
+}
 
 // The word at this offset in an object.
 template <class T = PyObject*>

@@ -158,7 +158,9 @@ bool is_two_to_the_64(PyObject* object) {
 PyObject* new_tuple(PyObject** items, intptr_t count) {
   if (!count) return Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_TUPLE);
   size_t size = offsetof(PyTupleObject, ob_item) + count * sizeof(PyObject*);
+  auto is_atom = [](PyObject* item) { return !PyType_IS_GC(Py_TYPE(item)); };
   PyObject* tuple = allocate_tracked(&PyTuple_Type, size);
+  if (found.untracks_tuples && std::all_of(items, items + count, is_atom)) untrack(tuple);
   Py_SET_SIZE(tuple, count);
   release::forget_hash(tuple);
   copy_words(items, count, as<PyTupleObject>(tuple)->ob_item);
@@ -217,7 +219,7 @@ bool is_plain_class(PyTypeObject* type) {
 
 bool is_plain_tuple_class(PyTypeObject* type) {
   if (type->tp_finalize || type->tp_del || type->tp_dictoffset || type->tp_weaklistoffset ||
-      type == &PyTuple_Type)
+      type == &PyTuple_Type || type->tp_basicsize != PyTuple_Type.tp_basicsize)
     return false;
   while (type->tp_dealloc == found.instance_dealloc) type = type->tp_base;
   return type == &PyTuple_Type;

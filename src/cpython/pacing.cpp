@@ -60,12 +60,12 @@ class Pace {
   void review(const Collector& collector) {
     int64_t collections = 0;
     int64_t garbage = 0;
-    for (const gc_generation_stats& generation : collector.generation_stats) {
-      collections += generation.collections;
-      garbage += generation.collected;
+    for (int generation = 0; generation < NUM_GENERATIONS; generation++) {
+      collections += release::statistics(collector, generation).collections;
+      garbage += release::statistics(collector, generation).collected;
     }
     if (collections == collections_) return;
-    int64_t full = collector.generation_stats[NUM_GENERATIONS - 1].collections;
+    int64_t full = release::statistics(collector, NUM_GENERATIONS - 1).collections;
     bool asked_for = full - full_ > expects_full_;
     int64_t allocations = std::max(waited_, (collections - collections_) * kUsualThreshold);
     bool fruitless = !asked_for && (garbage - garbage_) * kFruitless < allocations;

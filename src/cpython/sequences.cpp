@@ -138,7 +138,10 @@ PyObject* slice_of(PyObject* sequence, int64_t start, int64_t stop, int64_t step
     auto [first, count] = select(Py_SIZE(sequence), start, stop, step);
     if (count == Py_SIZE(sequence)) return Py_NewRef(sequence);
     for (PyObject* item : std::span(items_of(sequence) + first, count)) Py_INCREF(item);
-    return new_tuple(items_of(sequence) + first, count);
+    PyObject* part = new_tuple(items_of(sequence) + first, count);
+    // CPython tracks a slice whatever it holds.
+    if (found.untracks_tuples && count) track(part);
+    return part;
   }
   if (step == 1 && PyUnicode_CheckExact(sequence)) {
     auto [first, count] = select(PyUnicode_GET_LENGTH(sequence), start, stop, step);

@@ -31,13 +31,15 @@ bool is_named(PyObject* callable, std::string_view name) {
 
 class Observation {
  public:
-  Observation(Environment& environment, Unit& unit, int index, Frame* frame)
+  // The operands are in the frame's slots from `first` on.
+  Observation(Environment& environment, Unit& unit, int index, Frame* frame, int first)
       : environment_(environment),
         tree_(environment.tree()),
         unit_(unit),
         at_(unit.bytecode.instructions[index]),
         site_(unit.sites[index]),
-        frame_(frame) {}
+        frame_(frame),
+        first_(first) {}
 
   bool run() {
     uint32_t before = site_.facts;
@@ -49,9 +51,7 @@ class Observation {
   }
 
  private:
-  PyObject* operand(int i) const {
-    return peek_slot(frame_, unit_.bytecode.locals + at_.depth - at_.reads + i);
-  }
+  PyObject* operand(int i) const { return peek_slot(frame_, first_ + i); }
   void note(uint32_t fact, bool happened = true) { site_.facts |= happened ? fact : 0; }
 
   template <class Row>
@@ -312,8 +312,10 @@ class Observation {
         note_value(0, update);
         return note(kOldFilled, !PyDict_CheckExact(update) || PyDict_GET_SIZE(update));
       }
-      case Send:
-      case ForIter: return iterator(operand(0));
+      case Send: return iterator(operand(0));
+      case ForIter:
+        if (Ref stepped = iterator_in_place_of(operand(0))) iterator(stepped.get());
+        return;
       case GetIter:
         if (PyRange_Check(operand(0))) note_sign(word_at(operand(0), layout.range_start + 16));
         return note_operands();
@@ -356,13 +358,20 @@ class Observation {
   const Instruction& at_;
   Site& site_;
   Frame* frame_;
+  int first_;
   bool news_ = false;
 };
 
 }  // namespace
 
 bool observe(Environment& environment, Unit& unit, int index, Frame* frame) {
-  return Observation(environment, unit, index, frame).run();
+  const Bytecode& bytecode = unit.bytecode;
+  // The prologue has no events, but its operand is still there at the first instruction after it.
+  bool opens = bytecode.opening >= 0 && index == bytecode.first_traced + 1 &&
+               peek_slot(frame, 0) != absent();
+  if (opens) Observation(environment, unit, bytecode.opening, frame, 0).run();
+  const Instruction& at = bytecode.instructions[index];
+  return Observation(environment, unit, index, frame, bytecode.locals + at.depth - at.reads).run();
 }
 
 bool observe_namespaces(ktree::Tree& tree, Unit& unit, Frame* frame) {

@@ -1,5 +1,6 @@
 #include "ktree/nodes.h"
 
+#include "cpython/layout.h"
 #include "cpython/tables.h"
 
 namespace ktjit::ktree {
@@ -9,7 +10,10 @@ namespace {
 // much the worse for not knowing it. Data that has changed once tends to go on changing.
 int patience_for(PyObject* value) {
   constexpr int kRebindings = 8;
-  return !value || PyCallable_Check(value) || PyModule_Check(value) ? kRebindings : 0;
+  return !value || PyCallable_Check(value) || PyModule_Check(value) ||
+                 cpython::is_placeholder(value)
+             ? kRebindings
+             : 0;
 }
 
 }  // namespace
@@ -42,7 +46,8 @@ void Namespace::on_event(PyDict_WatchEvent event, PyObject* key, PyObject* value
   auto found = bindings_.find(key);
   if (found == bindings_.end()) return;
   found->second.value.change(patience_for(value));
-  if (event != PyDict_EVENT_MODIFIED) found->second.slot.discard_dependents();
+  if (event != PyDict_EVENT_MODIFIED || cpython::is_placeholder(value))
+    found->second.slot.discard_dependents();
 }
 
 PyObject** Namespace::slot_of(PyObject* key) {

@@ -62,7 +62,7 @@ int complete_call(Frame* frame, const Bytecode& bytecode, const ir::FrameState& 
                   PyObject* result, PyObject* callee) {
   const Instruction& instruction = bytecode.instructions[waiting.index];
   if (waiting.continuation == Continuation::Resume) {
-    bool yielded = is_suspended(peek_slot(frame, depth(frame) - 1));
+    bool yielded = is_suspended(peek_slot(frame, depth(frame) - 1 - instruction.cursor));
     if (instruction.opcode == Opcode::Call) {
       if (result && !yielded) stop_iteration(Ref(std::exchange(result, nullptr)).get());
       ir::FrameState call{.index = waiting.index,
@@ -83,6 +83,7 @@ int complete_call(Frame* frame, const Bytecode& bytecode, const ir::FrameState& 
   for (PyObject* operand : operands) Py_DECREF(operand);
   bool awaited = waiting.continuation == Continuation::Await;
   if (awaited) push_value(frame, Py_None);
+  if (awaited && bytecode.awaiting(waiting.index)->cursor) push_value(frame, absent());
   if (outcome) push_value(frame, outcome.release());
   return !succeeded ? -1 : awaited ? bytecode.awaiting(waiting.index)->target : waiting.index + 1;
 }

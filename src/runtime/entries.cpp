@@ -42,8 +42,9 @@ void take_over(PyThreadState* thread, Code& code, int index, Frame* frame) {
     });
     return;
   }
+  if (!clear_cursors(frame, code.bytecode, index)) return;
   monitoring::OutsideCallback outside(thread);
-  // A generator's locals are owned already.
+  // A generator's locals are owned already, or are made so as they are read.
   own_slots(frame, code.bytecode.is_generator ? code.bytecode.locals : 0);
   x64::Outcome outcome =
       engine->stubs.enter_frame(thread, version->compiled.code.start, function_of(frame));

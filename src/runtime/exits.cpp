@@ -195,6 +195,7 @@ class Finisher {
     const Bytecode& bytecode = caller.unit->bytecode;
     caller.state.index =
         static_cast<int>(bytecode.awaiting(caller.state.index) - bytecode.instructions.data());
+    if (instruction(caller).cursor) push_value(frame, absent());
     set_position(frame, instruction(caller).offset);
   }
 
@@ -210,7 +211,8 @@ class Finisher {
       if (caller && caller->state.continuation == Continuation::Await)
         make_coroutine(*caller, image, objects[0]);
       bool resumed = caller && caller->state.continuation == Continuation::Resume;
-      if (!image.pushed && resumed) enter_generator(thread_, peek_slot(frame, depth(frame) - 1));
+      if (!image.pushed && resumed)
+        enter_generator(thread_, peek_slot(frame, depth(frame) - 1 - instruction(*caller).cursor));
       if (!image.pushed)
         frame =
             resumed ? current_frame(thread_) : push_frame(thread_, objects[0], image.unit->code);
@@ -231,6 +233,7 @@ class Finisher {
   bool go_on(const Image& image, int next) {
     const Bytecode& bytecode = image.unit->bytecode;
     Frame* frame = current_frame(thread_);
+    if (bytecode.instructions[next].is_implied) push_value(frame, absent()), next++;
     int start = bytecode.instructions[next].start;
     if (next <= bytecode.first_traced) engine->restarted = frame;
     if (!monitoring::report_line(code_of(frame), instruction(image).offset, start))

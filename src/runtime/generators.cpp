@@ -41,6 +41,9 @@ struct Shortcut {
   const void* code = nullptr;
   PyObject* globals = nullptr;
   PyObject* builtins = nullptr;
+  const Bytecode* bytecode = nullptr;
+  int index = 0;
+  bool has_cursors = false;
   bool in_handler = false;  // where the stack may hold a position
 };
 std::array<Shortcut, 256> shortcuts;
@@ -55,10 +58,15 @@ Shortcut& shortcut_for(const void* position) {
   int resume = started ? code->bytecode.index_at[position(frame)] : code->bytecode.first_traced;
   Version* version = code->version_at(resume + 1);
   if (!version || !fits(*version, frame)) return false;
-  shortcut = {
-      address_of_position(frame),   version,
-      version->compiled.code.start, globals_of(frame),
-      builtins_of(frame),           code->flow.blocks[code->flow.block_of[resume]].in_handler};
+  shortcut = {address_of_position(frame),
+              version,
+              version->compiled.code.start,
+              globals_of(frame),
+              builtins_of(frame),
+              &code->bytecode,
+              resume + 1,
+              code->bytecode.instructions[resume + 1].cursors != 0,
+              code->flow.blocks[code->flow.block_of[resume]].in_handler};
   return true;
 }
 
@@ -72,6 +80,10 @@ Shortcut& shortcut_for(const void* position) {
   bool known = shortcut.position == address_of_position(frame) &&
                shortcut.globals == globals_of(frame) && shortcut.builtins == builtins_of(frame);
   if (!known && !find_version(shortcut, frame, started)) [[unlikely]] {
+    return resume_interpreted(generator, value, result);
+  }
+  if (shortcut.has_cursors && !clear_cursors(frame, *shortcut.bytecode, shortcut.index))
+      [[unlikely]] {
     return resume_interpreted(generator, value, result);
   }
   if (started) {
@@ -94,7 +106,8 @@ PySendResult after_delegate(PyThreadState* thread, PyObject** result) {
   set_position(frame, bytecode.instructions[send.target].start);
   Version* version =
       code.body.holds() && engine->is_open(thread) ? arrive(code, send.target, frame) : nullptr;
-  if (!version || !fits(*version, frame)) return interpret(thread, true, result);
+  if (!version || !fits(*version, frame) || !clear_cursors(frame, bytecode, send.target))
+    return interpret(thread, true, result);
   own_slots(frame, bytecode.locals);
   return run(thread, version->compiled.code.start, frame, result);
 }

@@ -173,7 +173,8 @@ void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, b
   if ((reason == Reason::Type || reason == Reason::Case) && exit.next == index && !exit.rewinds) {
     if (jit::observe_namespaces(engine->tree(), *code, frame))
       return code->body.discard_dependents();
-    if (index > code->bytecode.first_traced && jit::observe(*engine, *code, index, frame)) {
+    bool has_operands = index > code->bytecode.first_traced || index == code->bytecode.opening;
+    if (has_operands && jit::observe(*engine, *code, index, frame)) {
       site.changed = ++engine->clock;
     }
   }

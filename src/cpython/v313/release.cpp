@@ -48,6 +48,7 @@ bool decode(Decoding& d) {
       break;
     case BEFORE_WITH: d.is(Opcode::EnterWith, 1, 2, enter_with).with_arg(0); break;
     case BEFORE_ASYNC_WITH: d.generic(enter_with, 1, 2).with_arg(1); break;
+    case GET_YIELD_FROM_ITER: d.delegating(); break;
     case CALL_FUNCTION_EX: d.is(Opcode::CallSpread, 3 + (d.arg & 1), 1); break;
     default: return false;
   }

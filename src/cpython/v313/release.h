@@ -1,6 +1,8 @@
 // What sets CPython 3.13 apart. Its frames hold plain pointers.
 #pragma once
 
+#include "cpython/before315/objects.h"
+
 namespace ktjit::cpython::release {
 
 constexpr bool kTaggedSlots = false;
@@ -12,10 +14,14 @@ constexpr int kDictWatchersOffset = sizeof(PyObject) + sizeof(Py_ssize_t);
 
 using Slot = PyObject*;
 
+inline bool is_number(Slot /*slot*/) { return false; }
+inline intptr_t number_in(Slot /*slot*/) { return 0; }
 inline PyObject* peek(Slot slot) { return slot; }
 inline PyObject* take(Slot slot) { return slot; }
 inline Slot slot_for_object(PyObject* owned) { return owned; }
-inline PyObject* top_object(Frame* frame) { return frame->localsplus[frame->stacktop - 1]; }
+inline PyObject* object_below(Frame* frame, int slots) {
+  return frame->localsplus[frame->stacktop - 1 - slots];
+}
 inline PyObject* function_of(Frame* frame) { return frame->f_funcobj; }
 inline bool is_borrowed(Slot /*slot*/) { return false; }
 inline Slot slot_for(PyObject* owned) { return owned; }
@@ -60,6 +66,15 @@ inline bool set_function_attribute(PyFunctionObject* function, int flag, PyObjec
    : flag == 4 ? function->func_annotations
                : function->func_closure) = Py_NewRef(value);
   return true;
+}
+
+inline bool check_spread(PyObject* callable, PyObject* arguments) {
+  if (Py_TYPE(arguments)->tp_iter || PySequence_Check(arguments)) return true;
+  if (Ref name{_PyObject_FunctionStr(callable)}) {
+    PyErr_Format(PyExc_TypeError, "%U argument after * must be an iterable, not %.200s", name.get(),
+                 Py_TYPE(arguments)->tp_name);
+  }
+  return false;
 }
 
 inline bool has_generations() { return true; }

@@ -119,6 +119,11 @@ class Builder {
   // Zero is the top.
   Value* top(int below = 0) const { return path.slots[path.slots.size() - 1 - below].value; }
   Value* operand(int index) const { return top(at().reads - 1 - index); }
+  // Gives the value that was there.
+  Value* replace_operand(int index, Value* value) {
+    changed();
+    return std::exchange(path.slots[path.slots.size() - at().reads + index], {value}).value;
+  }
   void push(Value* value) { path.slots.push_back({value}), changed(); }
   Value* pop();
   std::vector<Value*> pop(int count);
@@ -239,13 +244,18 @@ class Builder {
   void close_loop(Header& header);
 
   // escapes.cpp
-  // The frame keeps its locals until they are read, and gives up so much of its stack.
-  void take_up_frame(int depth);
+  // The frame keeps its locals until they are read, and gives up so much of its stack. The
+  // cursors in that have been cleared.
+  void take_up_frame(int depth, uint64_t cursors);
   void load_kept(const Activation& owner, int number);
   // Makes the frame hold its locals and its stack.
   void store_frame();
   Value* local(int number);
   void push_frames(int count);
+  // The generator whose frame a resumed activation runs in.
+  Instr* generator_of(const Activation& resumed) const {
+    return path.slots[resumed.base - 1 - resumed.caller->instruction().cursor].value->object;
+  }
   void store_slot(const Activation& owner, size_t slot);
   void set_position(const Activation& owner);
   void sync();

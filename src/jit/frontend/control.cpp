@@ -33,7 +33,7 @@ void enter_with_arguments(Builder& b) {
 
 void enter_within_frame(Builder& b) {
   b.path.pushed = 1;
-  b.take_up_frame(b.at().depth);
+  b.take_up_frame(b.at().depth, b.at().cursors);
   if (b.at().depth) b.emit(Op::SetDepth, Rep::None, {})->offset = b.request.unit.bytecode.locals;
   if (b.at().opcode == Opcode::ForIter) take_over_iterator(b);
 }
@@ -231,6 +231,7 @@ void lower_make_generator(Builder& b) {
   int start = unit.bytecode.instructions[b.frame->index + 1].start;
   std::vector<Value*> fields{b.path.slots[b.frame->base].value};
   for (int i = 0; i < unit.bytecode.locals; i++) fields.push_back(b.local(i));
+  std::ranges::copy(b.pop(b.at().depth), std::back_inserter(fields));
   PyTypeObject* type = cpython::generator_type(unit.code);
   Value* generator = b.virtual_object({Shape::Kind::Generator, type, {}, unit.id, start}, fields);
   if (!can_fuse(unit)) b.box(generator);

@@ -45,18 +45,22 @@ void complete_frame(Builder& b) {
 }  // namespace
 
 Instr* Builder::access_local(Op op, Instr* value, const Activation& owner, int number) {
-  Instr* inputs[] = {value, owner.is_resumed ? path.slots[owner.base - 1].value->object : nullptr};
+  Instr* inputs[] = {value, owner.is_resumed ? generator_of(owner) : nullptr};
   Instr* instr = graph.make(op, value ? Rep::None : Rep::Object,
                             std::span(inputs + !value, inputs + 1 + owner.is_resumed));
   instr->offset = number;
   return emit(instr);
 }
 
-void Builder::take_up_frame(int depth) {
+void Builder::take_up_frame(int depth, uint64_t cursors) {
   int locals = frame->unit.bytecode.locals;
   for (int i = 0; i < locals; i++)
     path.slots.push_back({arena.make<Value>(Value{.kept = true}), true});
-  for (int i = 0; i < depth; i++) {
+  for (int i = 0; i < depth; i++, cursors >>= 1) {
+    if (cursors & 1) {
+      push(absent());
+      continue;
+    }
     push(object(access_local(Op::LoadLocal, nullptr, *frame, locals + i)));
     top()->object->flags |= ir::kMaybeBorrowed;
     top()->maybe_absent = true;
@@ -68,6 +72,8 @@ void Builder::load_kept(const Activation& owner, int number) {
   Value*& value = path.slots[owner.local(number)].value;
   if (!value->kept) return;
   value = object(access_local(Op::LoadLocal, nullptr, owner, number));
+  if (owner.unit.bytecode.borrows_constants && owner.unit.bytecode.is_generator)
+    value->object->flags |= ir::kMaybeBorrowed;
   value->maybe_absent = true;
   changed();
 }

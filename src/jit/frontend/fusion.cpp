@@ -18,6 +18,14 @@ Value* copy_iterator(Builder& b, Value* value) {
   return b.virtual_object(*value->shape, fields);
 }
 
+// Where a generator expression has taken its iterator in advance, it never reads its parameter.
+bool is_shared(Builder& b, Value* generator, const Unit& unit) {
+  size_t others = b.path.slots.size() - 1 - b.at().cursor;
+  if (unit.bytecode.opening < 0) return b.shares_virtual(generator, others);
+  Value* stepped = b.virtual_object(*generator->shape, generator->fields.subspan(2));
+  return b.is_reachable(generator, others) || b.shares_virtual(stepped, others);
+}
+
 PyTypeObject* yielded_type(Builder& b, const Unit& unit) {
   PyTypeObject* only = nullptr;
   for (size_t i = 0; i < unit.sites.size(); i++) {
@@ -108,16 +116,22 @@ bool consume(Builder& b, Fusion& fusion) {
 }
 
 Value* first_value(Builder& b, const Fusion& fusion) {
-  static const ir::Helper kNewSet =
-      helper<cpython::new_set>({.name = "new_set", .traits = ir::kOwned | ir::kRemovable});
-  if (fusion.consumer == Consumer::Set)
-    return b.object(b.call(kNewSet, {b.address(&PySet_Type)}), &PySet_Type);
+  if (fusion.consumer == Consumer::Set) return new_set(b);
   if (fusion.consumer != Consumer::List) {
     return b.number(fusion.items == &PyFloat_Type ? b.real(0) : b.integer(0));
   }
   Value* list = b.virtual_object({Kind::List, &PyList_Type}, {});
   b.box(list);
   return list;
+}
+
+// The generator is popped at `next`, so nobody sees that it has not moved. It dies here instead,
+// because the profile of that place is about a real generator, which may have to be closed.
+void leave_loop(Builder& b, int next, Value* also = nullptr) {
+  if (!b.alive()) return;
+  Value* dropped[] = {b.replace_operand(0, b.constant(Py_None)), also};
+  b.release({dropped, also ? 2U : 1U}, {next});
+  b.go_to(next);
 }
 
 }  // namespace
@@ -142,7 +156,7 @@ Value* fuse(Builder& b, Value* generator, Consumer consumer) {
   Unit* unit =
       generator->is(Kind::Generator) ? b.environment.unit(generator->shape->unit) : nullptr;
   if (!unit || !can_fuse(*unit) || b.frame->depth + 1 >= jit::kMaxInlineDepth || b.site().trouble ||
-      b.top() != generator || b.shares_virtual(generator, b.path.slots.size() - 1)) {
+      b.top(b.at().cursor) != generator || is_shared(b, generator, *unit)) {
     return nullptr;
   }
   Fusion fusion{*unit, consumer, yielded_type(b, *unit)};
@@ -197,33 +211,39 @@ void return_to_consumer(Builder& b) {
   if (b.alive()) conclude(b, result);
 }
 
-// From 3.14 on, `any`, `all` and `tuple` of a generator expression are loops in the bytecode.
+// From 3.14 on, `any`, `all` and `tuple` of a generator expression are loops in the bytecode, and
+// from 3.15 on so are `list` and `set`.
 bool fuse_into_loop(Builder& b) {
-  if (!b.top()->is(Kind::Generator)) return false;
+  if (!b.operand(0)->is(Kind::Generator)) return false;
+  int reads = b.at().reads;
   const Instruction* body = &b.at() + 1;
   auto loops_back = [&](const Instruction* at) {
     at += at->opcode == Opcode::Nop;
     return at->opcode == Opcode::Loop && at->target == b.frame->index;
   };
-  if (body->opcode == Opcode::ListAppend && body->arg == 2 && loops_back(body + 1)) {
-    Value* list = b.top(1)->is(Kind::List) && b.top(1)->fields.empty()
-                      ? fuse(b, b.top(), Consumer::List)
-                      : nullptr;
-    if (list && b.alive()) b.path.slots[b.path.slots.size() - 2] = {list};
-    if (list) b.go_to(b.at().target);
-    return list;
+  bool adds = body->opcode == Opcode::SetAdd;
+  if ((adds || body->opcode == Opcode::ListAppend) && body->arg == reads + 1 &&
+      loops_back(body + 1)) {
+    // The generator has not started, so the loop has added nothing yet.
+    Value* empty = b.top(reads);
+    bool fits = adds || (empty->is(Kind::List) && empty->fields.empty());
+    Value* filled = fits ? fuse(b, b.operand(0), adds ? Consumer::Set : Consumer::List) : nullptr;
+    if (!filled || !b.alive()) return filled;
+    leave_loop(b, b.at().target, b.replace_operand(-1, filled));
+    return true;
   }
   bool any = body[1].opcode == Opcode::JumpIfTrue;
   if (body->opcode != Opcode::ToBool || (!any && body[1].opcode != Opcode::JumpIfFalse) ||
       !loops_back(body + 2)) {
     return false;
   }
-  Value* outcome = fuse(b, b.top(), any ? Consumer::Any : Consumer::All);
+  Value* outcome = fuse(b, b.operand(0), any ? Consumer::Any : Consumer::All);
   if (!outcome || !b.alive()) return outcome;
-  // Either way the generator is popped next, so nobody sees that it has not moved.
   Instr* truth = b.raw_int(outcome);
-  b.go_to(b.fork(any ? truth : b.negate(truth)), b.at().target);
-  b.go_to(body[1].target);
+  Path exhausted = b.fork(any ? truth : b.negate(truth));
+  leave_loop(b, body[1].target);
+  b.resume_path(std::move(exhausted));
+  leave_loop(b, b.at().target);
   return true;
 }
 

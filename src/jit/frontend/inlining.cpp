@@ -84,7 +84,10 @@ std::vector<Value*> end_call(Builder& b, Value* result) {
     result = b.boolean(b.negate(b.raw_int(result)));
   }
   // None stands for the finished coroutine, which the next instruction drops.
-  if (continuation == Continuation::Await) b.push(b.constant(Py_None));
+  if (continuation == Continuation::Await) {
+    b.push(b.constant(Py_None));
+    if (b.frame->unit.bytecode.awaiting(b.frame->index)->cursor) b.push(b.absent());
+  }
   if (continuation != Continuation::Init && continuation != Continuation::Discard) b.push(result);
   if (!b.at().forward_release) std::ranges::reverse(operands);
   operands.insert(operands.begin(), result);

@@ -308,7 +308,7 @@ class Step {
 
   // At its end an iterator lets go of its sequence. Within a wrapper, more may have to happen.
   void end(Instr* object, Instr* sequence, PyTypeObject* type) {
-    if (object != b_.top()->object) return step_generically(b_, true);
+    if (object != b_.operand(0)->object) return step_generically(b_, true);
     if (buffer_behind(type)) return step_generically(b_, true);
     if (type == &PyListIter_Type)
       b_.store({object, layout.iterator_index, kPosition}, b_.integer(-1));
@@ -335,7 +335,7 @@ class Step {
     if (type == &PyRangeIter_Type) {
       Instr* remaining = word(object, layout.range_remaining);
       go_on_or(b_.compare(Cond::Gt, remaining, b_.integer(0)), [&] {
-        object == b_.top()->object ? b_.go_to(b_.at().target) : step_generically(b_, true);
+        object == b_.operand(0)->object ? b_.go_to(b_.at().target) : step_generically(b_, true);
       });
       Instr* next = word(object, layout.range_next);
       set_word(object, layout.range_remaining, b_.arithmetic(Op::Sub, remaining, b_.integer(1)));
@@ -390,8 +390,8 @@ bool step_dict(Builder& b, PyTypeObject* type) {
             : type != &PyDictIterKey_Type && type != &PyDictIterValue_Type) {
     return false;
   }
-  b.type_of(b.top(), 0);
-  Instr* entry = b.call(kDictStep, {b.top()->object});
+  b.type_of(b.operand(0), 0);
+  Instr* entry = b.call(kDictStep, {b.operand(0)->object});
   b.guard(Cond::Ne, entry, b.integer(cpython::kDeclined));
   b.go_to(b.fork(b.compare(Cond::Ne, entry, b.integer(cpython::kMissing))), b.at().target);
   Value* parts[] = {b.object(b.load(Rep::Object, {entry, 0, heap::kTableShape})),
@@ -402,8 +402,8 @@ bool step_dict(Builder& b, PyTypeObject* type) {
 
 bool step_quietly(Builder& b, PyTypeObject* type) {
   if (!cpython::steps_quietly(type) && type != &PySetIter_Type) return false;
-  b.type_of(b.top(), 0);
-  Instr* item = b.call(type == &PySetIter_Type ? kSetStep : kStep, {b.top()->object});
+  b.type_of(b.operand(0), 0);
+  Instr* item = b.call(type == &PySetIter_Type ? kSetStep : kStep, {b.operand(0)->object});
   b.guard(Cond::Ne, item, b.null());
   b.go_to(b.fork(b.compare(Cond::Ne, item, b.immortal(cpython::absent()))), b.at().target);
   b.push(b.object(item));
@@ -429,13 +429,12 @@ void take_over_iterator(Builder& b) {
   Step step(b);
   if (!flow.loops[flow.blocks[flow.block_of[b.frame->index]].loop].innermost ||
       b.frame->unit.bytecode.is_generator || b.site().has(jit::kPinned) ||
-      !step.can_take(b.top(), 0)) {
+      !step.can_take(b.operand(0), 0)) {
     return;
   }
-  Value* iterator = step.dissolve(b.top(), 0);
+  Value* iterator = step.dissolve(b.operand(0), 0);
   // All that it holds lives on, so its death cannot be seen.
-  b.call(kDiscard, {b.pop()->object});
-  b.push(iterator);
+  b.call(kDiscard, {b.replace_operand(0, iterator)->object});
 }
 
 bool lower_get_iterator(Builder& b) {
@@ -458,7 +457,7 @@ bool lower_get_iterator(Builder& b) {
 }
 
 void lower_for(Builder& b) {
-  Value* iterator = b.top();
+  Value* iterator = b.operand(0);
   if (fuse_into_loop(b)) return;
   if (b.expected_type(iterator, 0) == &PyGen_Type) {
     return resume_generator(b, [](Builder& same) { step_generically(same); });
@@ -468,12 +467,12 @@ void lower_for(Builder& b) {
   bool hidden = b.frame->fusion && b.path.slots[b.frame->local(0)].value == iterator &&
                 cpython::text_of(cpython::local_name(b.frame->unit.code, 0)) == ".0";
   if (hidden) b.path.slots[b.frame->local(0)] = {b.absent()};
-  bool shared = iterator->shape && b.shares_virtual(iterator, b.path.slots.size() - 1);
+  bool shared = iterator->shape && b.shares_virtual(iterator, b.path.slots.size() - b.at().reads);
   Step step(b);
   if (iterator->shape && (shared || b.site().trouble > 1 || !step.can_take(iterator, 0)))
     b.box(iterator);
   if (step.can_take(iterator, 0)) return step.finish(step.take(iterator, 0));
-  if (split_by_class(b, 0, 0, b.frame->index)) return;
+  if (split_by_class(b, b.at().cursor, 0, b.frame->index)) return;
   PyTypeObject* type = b.site().trouble ? nullptr : b.expected_type(iterator, 0);
   if (!step_dict(b, type) && !step_quietly(b, type)) step_generically(b);
 }

@@ -23,8 +23,8 @@ void lower_stack(Builder& b) {
   }
 }
 
-// After a missing attribute the interpreter has more to try.
-void lower_import_from(Builder& b) {
+// Where the generic form declines, the interpreter has more to try.
+void lower_declinable(Builder& b) {
   Instr* result = b.call_generic(b.at().generic, false);
   Path missing = b.fork(b.compare(Cond::Ne, result, b.immortal(cpython::absent())));
   b.check_error(result);
@@ -37,6 +37,16 @@ void lower_import_from(Builder& b) {
   b.resume_path(std::move(found));
 }
 
+// A sequence that the interpreter steps by a cursor is itself the delegate, and that shows.
+void guard_delegate(Builder& b) {
+  if (!layout.type_indexing) return;
+  PyTypeObject* known = b.top()->type;
+  if (known && !cpython::word_at(cpython::as_object(known), layout.type_indexing)) return;
+  if (known) return b.exit(Reason::Finished);
+  Instr* type = b.load(Rep::Int, {b.box(b.top()), layout.type, heap::kWorld});
+  b.guard(Cond::Eq, b.load(Rep::Int, {type, layout.type_indexing}), b.integer(0), Reason::Finished);
+}
+
 bool lower_awaitable(Builder& b) {
   PyTypeObject* type = b.type_of(b.top(), 0);
   // `yield from` takes the iterator of anything but a coroutine.
@@ -46,6 +56,11 @@ bool lower_awaitable(Builder& b) {
   Address state{b.box(b.top()), layout.generator.state, heap::kIterators, nullptr, ir::Width::I8};
   b.guard(Cond::Eq, b.load(Rep::Int, state), b.integer(cpython::kNotStarted));
   return true;
+}
+
+bool lower_empty_set(Builder& b) {
+  if (!b.at().pops) b.finish({new_set(b)});
+  return !b.at().pops;
 }
 
 bool split_operands(Builder& b, std::initializer_list<int> operands) {
@@ -101,6 +116,7 @@ bool lower_specially(Builder& b) {
     case SetAdd:
     case MapAdd:
     case DictMerge: return lower_build(b);
+    case BuildSet: return lower_empty_set(b);
     case Format:
     case BuildString: return lower_format(b);
     case GetIter: return lower_get_iterator(b);
@@ -125,7 +141,7 @@ bool lower_specially(Builder& b) {
 
 bool is_bookkeeping(const Instruction& instruction) {
   return instruction.opcode == Opcode::Nop || instruction.opcode == Opcode::Pop ||
-         instruction.opcode == Opcode::Jump;
+         instruction.opcode == Opcode::Jump || instruction.is_implied;
 }
 
 void split(Builder& b, int arms, int last, const std::function<Path(int)>& enter) {
@@ -208,7 +224,6 @@ void lower(Builder& b) {
     case LoadCell:
     case StoreCell: return lower_variable(b);
     case Is: return lower_identity(b);
-    case ImportFrom: return lower_import_from(b);
     case Call:
     case CallKeywords: return lower_call(b);
     case CallSpread: return lower_call_spread(b);
@@ -226,7 +241,9 @@ void lower(Builder& b) {
     default:
       // What has no generic form has no guard that could have caused trouble.
       bool wary = b.site().trouble >= 2 && at.generic;
-      if ((wary || !lower_specially(b)) && b.alive()) b.generic();
+      if (at.opcode == GetAwaitable && !at.second) guard_delegate(b);
+      if (!b.alive() || (!wary && lower_specially(b)) || !b.alive()) return;
+      at.may_decline ? lower_declinable(b) : b.generic();
   }
 }
 

@@ -153,6 +153,7 @@ bool store_in_dict(Builder& b, Value* dict, Value* key, Value* value);
 void insert_in_dict(Builder& b, Value* dict, Value* key, const Probe& probe, Value* value);
 // Makes sure that the collector looks at a dict or a tuple that is about to hold a container.
 void track(Builder& b, Instr* object);
+Value* new_set(Builder& b);
 bool add_to_set(Builder& b, Value* set, Value* key);
 // A call of what `lru_cache` has made.
 bool lower_memoized_call(Builder& b);

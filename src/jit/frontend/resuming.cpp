@@ -4,6 +4,9 @@
 // The generator stays a real object, and between two items its frame is complete. So it can come
 // from anywhere, and go anywhere after the loop. Its locals are read as they are needed, and its
 // frame is linked to the thread only before an escape.
+#include <bit>
+
+#include "cpython/frame.h"
 #include "cpython/generators.h"
 #include "jit/frontend/lowering.h"
 #include "jit/limits.h"
@@ -19,12 +22,8 @@ constexpr ir::Heap kProgress = heap::kIterators;
 
 // Besides ForIter and Send, a call of `next` resumes a generator.
 bool is_call(const Instruction& instruction) { return instruction.opcode == Opcode::Call; }
-Value* subject(const Builder& b) { return b.top(b.at().opcode == Opcode::Send); }
+Value* subject(const Builder& b) { return b.top(b.at().cursor + (b.at().opcode == Opcode::Send)); }
 int subject_operand(const Builder& b) { return is_call(b.at()); }
-
-Instr* generator_of(const Builder& b, const Activation& activation) {
-  return b.path.slots[activation.base - 1].value->object;
-}
 
 Address in_frame(Instr* generator, int offset, ir::Heap heap) {
   return {generator, layout.generator.frame + offset, heap};
@@ -67,8 +66,16 @@ std::array<Chain, 2> chains() {
 
 void unlink_generator(Builder& b) {
   if (b.path.pushed <= b.frame->depth) return;
+  static const ir::Helper kLeave = helper<cpython::note_leaving>(
+      {.name = "note_leaving", .traits = ir::kWrites, .heap = heap::kFrames});
+  if (layout.thread.profiled) {
+    Instr* profiled = b.load(Rep::Int, {b.graph.thread(), layout.thread.profiled, heap::kAll});
+    b.either(
+        b.compare(Cond::Eq, profiled, b.integer(0)), [] {},
+        [&] { b.call(kLeave, {b.graph.thread()}); });
+  }
   for (Chain chain : chains()) {
-    Address link{generator_of(b, *b.frame), chain.node + chain.link, heap::kFrames};
+    Address link{b.generator_of(*b.frame), chain.node + chain.link, heap::kFrames};
     b.store({b.graph.thread(), chain.head, heap::kFrames}, b.load(Rep::Int, link));
     b.store(link, b.integer(0));
   }
@@ -122,22 +129,43 @@ void guard_resumable(Builder& b, Instr* generator, const Activation& activation)
   guard_recursion(b);
 }
 
+// The interpreter may have been the last to run the generator.
+void clear_cursors(Builder& b, Instr* generator, const cpython::Bytecode& bytecode, int index) {
+  static const ir::Helper kClear = helper<cpython::clear_cursors>(
+      {.name = "clear_cursors", .traits = ir::kWrites, .heap = heap::kFrames});
+  Instr* words = nullptr;
+  for (uint64_t rest = bytecode.instructions[index].cursors; rest; rest &= rest - 1) {
+    int slot = layout.frame.slots + 8 * (bytecode.locals + std::countr_zero(rest));
+    Instr* word = b.load(Rep::Int, in_frame(generator, slot, heap::kAll));
+    words = words ? b.arithmetic(Op::Or, words, word) : word;
+  }
+  if (!words) return;
+  auto clear = [&] {
+    Instr* frame = b.arithmetic(Op::Add, generator, b.integer(layout.generator.frame));
+    b.guard(Cond::Ne, b.call(kClear, {frame, b.address(&bytecode), b.integer(index)}),
+            b.integer(0));
+  };
+  b.either(b.compare(Cond::Eq, words, b.integer(layout.tagged_slots)), [] {}, clear);
+}
+
 // Takes up the frame at one resume point, and builds the rest of that block.
 void take_up(Builder& b, Activation& activation, int point) {
   const cpython::Bytecode& bytecode = activation.unit.bytecode;
   bool sends = b.at().opcode == Opcode::Send;
   bool starts = point == bytecode.first_traced;
   if (sends && starts) b.guard(Cond::Eq, b.box(b.top()), b.immortal(Py_None));
+  clear_cursors(b, subject(b)->object, bytecode, point + 1);
   if (!b.alive()) return;
   Value* sent = sends ? b.pop() : b.constant(Py_None);
-  Instr* generator = b.top()->object;
+  Instr* generator = b.generator_of(activation);
   b.store(state_of(generator), b.integer(cpython::kRunning));
   Instr* function = b.load(Rep::Object, in_frame(generator, layout.frame.function, 0));
   function->flags |= ir::kStable;
   b.push(b.object(function, &PyFunction_Type));
   b.frame->continuation = ir::Continuation::Resume;
   b.frame = &activation;
-  b.take_up_frame(starts ? 0 : bytecode.instructions[point].depth - 1);
+  b.take_up_frame(bytecode.instructions[point].depth - !starts,
+                  bytecode.instructions[point].cursors);
   if (!starts) b.push(sent);
   b.start_at(point + 1);
   b.frame = activation.caller;
@@ -208,7 +236,7 @@ void resume_generator(Builder& b, void (*generically)(Builder& b)) {
 }
 
 void link_generator(Builder& b, const Activation& activation) {
-  Instr* generator = generator_of(b, activation);
+  Instr* generator = b.generator_of(activation);
   for (Chain chain : chains()) {
     Address head{b.graph.thread(), chain.head, heap::kFrames};
     b.store({generator, chain.node + chain.link, heap::kFrames}, b.load(Rep::Int, head));
@@ -219,7 +247,7 @@ void link_generator(Builder& b, const Activation& activation) {
 
 void yield_to_resumer(Builder& b) {
   Activation& activation = *b.frame;
-  Instr* generator = generator_of(b, activation);
+  Instr* generator = b.generator_of(activation);
   Value* item = b.pop();
   b.store_frame();
   b.give_locals();
@@ -238,7 +266,7 @@ void return_to_resumer(Builder& b, Value* result) {
   Activation& caller = *activation.caller;
   // `next` raises, which the exit does. If that is common, the call is no longer inlined.
   if (is_call(caller.instruction())) return b.exit(Reason::Result);
-  Instr* generator = generator_of(b, activation);
+  Instr* generator = b.generator_of(activation);
   bool looked_at = b.site().has(jit::kFrameObject);
   std::vector<Value*> dropped;
   if (looked_at) {

@@ -4,6 +4,7 @@
 
 #include "cpython/attributes.h"
 #include "cpython/library.h"
+#include "cpython/memory.h"
 #include "jit/frontend/lowering.h"
 
 namespace ktjit::frontend {
@@ -243,6 +244,12 @@ bool store_in_dict(Builder& b, Value* dict, Value* key, Value* value) {
     insert();
   }
   return true;
+}
+
+Value* new_set(Builder& b) {
+  static const ir::Helper kNewSet =
+      helper<cpython::new_set>({.name = "new_set", .traits = ir::kOwned | ir::kRemovable});
+  return b.object(b.call(kNewSet, {b.address(&PySet_Type)}), &PySet_Type);
 }
 
 bool add_to_set(Builder& b, Value* set, Value* key) {

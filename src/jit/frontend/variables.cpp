@@ -107,6 +107,11 @@ std::optional<Address> slot_of(Builder& b, ktree::Namespace& space, PyObject* na
   return Address{b.address(slot), 0, heap::global(reinterpret_cast<intptr_t>(slot) / 16)};
 }
 
+void guard_no_placeholder(Builder& b, const Value* value) {
+  Instr* type = b.load(Rep::Int, {value->object, layout.type, heap::kWorld});
+  b.guard(Cond::Ne, type, b.address(found.placeholder));
+}
+
 }  // namespace
 
 void lower_variable(Builder& b) {
@@ -140,7 +145,9 @@ void lower_variable(Builder& b) {
 
 Value* read_name(Builder& b, ktree::Namespace& space, PyObject* name) {
   if (!cpython::is_namespace(space.dict)) return nullptr;
-  if (b.depend(space.binding(name).value)) return b.constant(cpython::find_name(space.dict, name));
+  PyObject* value = cpython::find_name(space.dict, name);
+  if (cpython::is_placeholder(value)) return nullptr;
+  if (b.depend(space.binding(name).value)) return b.constant(value);
   if (std::optional<Address> slot = slot_of(b, space, name)) {
     return b.object(b.load(Rep::Object, *slot));
   }
@@ -171,6 +178,12 @@ bool lower_store_name(Builder& b) {
   while (edge.holds()) edge.change(0);
   Instr* watchers = b.load(Rep::Int, {b.address(globals->dict), layout.dict_watchers, heap::kWorld,
                                       nullptr, ir::Width::U8});
+  if (found.placeholder) {
+    watchers = b.arithmetic(Op::And, watchers, b.integer(~layout.placeholder_watchers));
+    // Whoever reads the slot relies on the watcher to tell of a placeholder.
+    if (b.top()->type == found.placeholder) return false;
+    if (!b.top()->type && b.top()->object) guard_no_placeholder(b, b.top());
+  }
   b.guard(Cond::Eq, watchers, b.integer(1 << b.tree.dict_watcher()));
   Instr* old = b.load(Rep::Object, *slot);
   finish_store(b, replace(b, *slot, old, b.top(), 1));

@@ -146,6 +146,10 @@ void Emitter::load_local(Instr* instr) {
   a.jnz(borrowed);
   a.bind(done);
   Assembly::Cold cold(a, borrowed);
+  a.cmp(dword_ptr(value), 0);
+  a.js(done);
+  // The frame comes to own it, since a local may stay there.
+  a.and_(slot, -2);
   a.push(r11);
   increment(value);
   a.pop(r11);

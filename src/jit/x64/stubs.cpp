@@ -370,6 +370,14 @@ class StubWriter {
     a.mov(r11, ptr(kThread, layout.thread.frame));
     a.mov(rax, ptr(r11, layout.frame.previous));
     a.mov(ptr(kThread, layout.thread.frame), rax);
+    if (layout.thread.profiled) {
+      Label unprofiled = a.newLabel();
+      a.cmp(r11, ptr(kThread, layout.thread.profiled));
+      a.short_().jne(unprofiled);
+      a.mov(ptr(kThread, layout.thread.profiled), rax);
+      a.inc(qword_ptr(kThread, layout.thread.profiled_count));
+      a.bind(unprofiled);
+    }
     a.inc(dword_ptr(kThread, layout.thread.recursion));
     a.mov(rax, ptr(r11, layout.frame.code));
     a.dec(dword_ptr(rax));

@@ -42,7 +42,7 @@ REPORT_IT = "This is a fault in ktjit. Please report it, with this output."
 OBSTACLE = "ktjit: running interpreted, because "
 # By a phrase of the engine's message.
 REMEDIES = {
-    "with the GIL": "Use the ordinary build of CPython 3.13 or 3.14, on Linux x86-64.",
+    "with the GIL": "Use the ordinary build of CPython 3.13 to 3.15, on Linux x86-64.",
     "executable memory": (
         "A security policy forbids it. Look for systemd's MemoryDenyWriteExecute, SELinux's "
         "execmem or a seccomp filter."
