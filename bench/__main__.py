@@ -5,7 +5,7 @@ import math
 import sys
 from dataclasses import replace
 
-from bench import chart, compile_time, engines, options, packages, results, suites
+from bench import chart, compile_time, engines, options, packages, results, suites, tools
 from bench.errors import SetupError
 from bench.generated import SHAPES
 from bench.measure import FULL, QUICK, Effort, measure
@@ -56,8 +56,7 @@ def _run(args: argparse.Namespace) -> int:
     _print(*table.failures())
     if args.svg:
         args.svg.write_text(chart.draw(measured))
-    ours = (engines.BASELINE, engines.KTJIT)
-    return int(any(engine in ours for _, engine, _ in measured.failures()))
+    return measured.exit_status()
 
 
 def _compile_time(args: argparse.Namespace) -> int:
@@ -85,7 +84,10 @@ def _list(args: argparse.Namespace) -> int:
 def main() -> int:
     args = options.parse(sys.argv[1:])
     commands = {"run": _run, "compile-time": _compile_time, "chart": _chart, "list": _list}
+    reports = {"tools": tools.run}
     try:
+        if args.command in reports:
+            return reports[args.command](args, _effort(args))
         return commands[args.command](args)
     except (SetupError, OSError) as error:
         print(f"bench: {error}", file=sys.stderr)

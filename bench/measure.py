@@ -1,10 +1,12 @@
 """Measures one row: the engines take turns, so that a slow spell of the machine hits them all."""
 
 import contextlib
+import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import Protocol
 
 from bench.engines import BASELINE, Engine
 from bench.errors import RunError
@@ -35,48 +37,74 @@ def _difference(expected: str, actual: str) -> str:
     return f"wrong output: {actual[start : start + 50]!r} for {expected[start : start + 50]!r}"
 
 
-def measure(row: Row, engines: Sequence[Engine], effort: Effort, progress: Progress) -> RowResult:
-    cells = {engine.name: Cell() for engine in engines}
-    subjects: dict[str, WholeProcess | WarmWorker] = {}
+class Subject(Protocol):
+    def sample(self) -> float: ...
+
+    def result(self) -> str: ...
+
+
+class Turns:
+    """The subjects of one row, by engine. One that fails gets no further turn."""
+
+    def __init__(self, subjects: Mapping[str, Subject], progress: Progress) -> None:
+        self.cells = {name: Cell() for name in subjects}
+        self._subjects = subjects
+        self._progress = progress
 
     @contextlib.contextmanager
-    def turn(name: str, activity: str) -> Iterator[None]:
-        progress.show(f"{name}, {activity}")
+    def turn(self, name: str, activity: str) -> Iterator[None]:
+        self._progress.show(f"{name}, {activity}")
         try:
             yield
         except RunError as error:
-            cells[name].failure = str(error)
+            self.cells[name].failure = str(error)
 
-    def working() -> list[str]:
-        return [name for name, cell in cells.items() if not cell.failure]
+    def working(self) -> list[str]:
+        return [name for name, cell in self.cells.items() if not cell.failure]
 
-    with contextlib.ExitStack() as stack:
-        for engine in engines:
-            if isinstance(row, Program):
-                subjects[engine.name] = WholeProcess(engine, row, effort.timeout)
-                continue
-            worker = subjects[engine.name] = WarmWorker(engine, row, effort.timeout)
-            stack.callback(worker.close)
-            with turn(engine.name, "warming up"):
-                seconds = min(row.warmup_seconds, effort.max_warmup_seconds)
-                worker.ask("warm_up", seconds, effort.sample_seconds)
-
-        is_program = isinstance(row, Program)
-        rounds = effort.process_rounds if is_program else effort.warm_rounds
-        deadline = time.monotonic() + effort.max_sampling_seconds * len(engines)
+    def sample(self, rounds: int, max_seconds_each: float = math.inf) -> None:
+        deadline = time.monotonic() + max_seconds_each * len(self.cells)
         for number in range(rounds):
-            for name in working()[:: -1 if number % 2 else 1]:
-                with turn(name, f"round {number + 1} of {rounds}"):
-                    cells[name].seconds.append(subjects[name].sample())
-            if not is_program and time.monotonic() > deadline:
+            for name in self.working()[:: -1 if number % 2 else 1]:
+                with self.turn(name, f"round {number + 1} of {rounds}"):
+                    self.cells[name].seconds.append(self._subjects[name].sample())
+            if time.monotonic() > deadline:
                 break
 
+    def check(self) -> None:
+        """Fails each subject whose result is not the baseline's."""
         expected = None
-        for name in working():
-            with turn(name, "checking"):
-                actual = subjects[name].result()
+        for name in self.working():
+            with self.turn(name, "checking"):
+                actual = self._subjects[name].result()
                 if name == BASELINE:
                     expected = actual
                 elif expected is not None and actual != expected:
                     raise RunError(_difference(expected, actual))
-    return RowResult(row.name, cells)
+
+
+def measure_warm(
+    workers: Mapping[str, WarmWorker], warmup_seconds: float, effort: Effort, progress: Progress
+) -> dict[str, Cell]:
+    """Measures the workers, and closes them."""
+    turns = Turns(workers, progress)
+    with contextlib.ExitStack() as stack:
+        for worker in workers.values():
+            stack.callback(worker.close)
+        for name, worker in workers.items():
+            with turns.turn(name, "warming up"):
+                seconds = min(warmup_seconds, effort.max_warmup_seconds)
+                worker.ask("warm_up", seconds, effort.sample_seconds)
+        turns.sample(effort.warm_rounds, effort.max_sampling_seconds)
+        turns.check()
+    return turns.cells
+
+
+def measure(row: Row, engines: Sequence[Engine], effort: Effort, progress: Progress) -> RowResult:
+    if not isinstance(row, Program):
+        workers = {engine.name: WarmWorker(engine, row, effort.timeout) for engine in engines}
+        return RowResult(row.name, measure_warm(workers, row.warmup_seconds, effort, progress))
+    turns = Turns({e.name: WholeProcess(e, row, effort.timeout) for e in engines}, progress)
+    turns.sample(effort.process_rounds)
+    turns.check()
+    return RowResult(row.name, turns.cells)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench.engines import NAMES
 
-COMMANDS = ("run", "compile-time", "chart", "list")
+COMMANDS = ("run", "compile-time", "chart", "list", "tools")
 
 
 def _output(text: str) -> Path:
@@ -27,12 +27,20 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     scripts = argparse.ArgumentParser(add_help=False)
     scripts.add_argument("--holdout", action="store_true", help="use the holdout set of scripts")
 
-    measuring = argparse.ArgumentParser(add_help=False, parents=[scripts])
-    add = measuring.add_argument
-    add("names", nargs="*", metavar="NAME", help="a suite, a row, or a pattern such as 'scimark*'")
+    timing = argparse.ArgumentParser(add_help=False)
+    add = timing.add_argument
     add("--quick", action="store_true", help="short warm-up and few rounds, for tuning")
     add("--json", type=_output, metavar="FILE", help="write every figure to this file")
     add("--timeout", type=_positive, default=120, metavar="SECONDS", help="for one step (120)")
+
+    measuring = argparse.ArgumentParser(add_help=False, parents=[scripts, timing])
+    add = measuring.add_argument
+    add("names", nargs="*", metavar="NAME", help="a suite, a row, or a pattern such as 'scimark*'")
+
+    rows = argparse.ArgumentParser(add_help=False, parents=[timing])
+    add = rows.add_argument
+    add("names", nargs="*", metavar="NAME", help="a row, or a shell pattern for rows")
+    add("--rounds", type=_positive, metavar="N", help="samples for each row and engine")
 
     parser = argparse.ArgumentParser(prog="python -m bench")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -42,7 +50,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         prog="python -m bench",
         description="Compare ktjit and its peers with plain CPython. "
         "Suites: kernels, scripts and apps (the default), and micro.",
-        epilog="Other commands, each with its own --help: compile-time, chart, list.",
+        epilog=f"Other commands, each with its own --help: {', '.join(COMMANDS[1:])}.",
     )
     add = run.add_argument
     add("--svg", type=_output, metavar="FILE", help="draw the chart into this file")
@@ -62,6 +70,11 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         parents=[measuring],
         description="Measure ktjit's compile time for each bytecode instruction. "
         "The default names are kernels, scripts and generated.",
+    )
+    commands.add_parser(
+        "tools",
+        parents=[rows],
+        description="Time whole runs of mypy, black, pylint, sphinx and pytest, as pure Python.",
     )
     chart = commands.add_parser("chart", description="Draw the chart of an earlier run.")
     chart.add_argument("json", type=Path, metavar="RESULTS.json")

@@ -6,7 +6,7 @@ import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from bench.engines import BASELINE
+from bench.engines import BASELINE, KTJIT
 from bench.errors import SetupError
 
 
@@ -14,6 +14,7 @@ from bench.errors import SetupError
 class Cell:
     seconds: list[float] = field(default_factory=list)
     failure: str = ""
+    figures: dict[str, float] = field(default_factory=dict)  # Other than time, such as memory.
 
     @property
     def median(self) -> float | None:
@@ -82,6 +83,10 @@ class Results:
             for engine, cell in row.cells.items()
             if cell.failure
         ]
+
+    def exit_status(self) -> int:
+        """A peer's failure is not the run's."""
+        return int(any(engine in (BASELINE, KTJIT) for _, engine, _ in self.failures()))
 
     def save(self, path: Path) -> None:
         data = asdict(self)

@@ -14,26 +14,34 @@ from bench.paths import CHECKOUT
 from bench.suites import Function, Program
 
 
-class WholeProcess:
+class SteadyOutput:
+    """The result of a subject whose samples must all give the same output."""
+
+    _output: bytes | None = None
+
+    def keep(self, output: bytes) -> None:
+        if self._output not in (None, output):
+            raise RunError("the output changes from run to run")
+        self._output = output
+
+    def result(self) -> str:
+        return (self._output or b"").decode(errors="backslashreplace")
+
+
+class WholeProcess(SteadyOutput):
     """Each sample is a new process."""
 
     def __init__(self, engine: Engine, row: Program, timeout: float) -> None:
         self._engine = engine
         self._row = row
         self._timeout = timeout
-        self._output: bytes | None = None
 
     def sample(self) -> float:
         start = time.perf_counter()
         output = self._engine.run([str(self._row.path)], self._timeout)
         seconds = time.perf_counter() - start
-        if self._output not in (None, output):
-            raise RunError("the output changes from run to run")
-        self._output = output
+        self.keep(output)
         return seconds
-
-    def result(self) -> str:
-        return (self._output or b"").decode(errors="backslashreplace")
 
 
 class WarmWorker:

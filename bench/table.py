@@ -10,7 +10,7 @@ def format_speedup(ratio: float) -> str:
     return f"{ratio:.2f}x" if ratio < 10 else f"{ratio:.1f}x"
 
 
-def _format_seconds(seconds: float) -> str:
+def format_seconds(seconds: float) -> str:
     if seconds >= 1:
         return f"{seconds:.2f} s"
     return f"{seconds * 1e3:.1f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
@@ -45,7 +45,7 @@ class Table:
             return format_speedup(ratio) if ratio else "-"
 
         seconds = row.cells[BASELINE].median
-        baseline = _format_seconds(seconds) if seconds else "FAILED"
+        baseline = format_seconds(seconds) if seconds else "FAILED"
         return self._line(f"  {row.name}", baseline, map(cell, self._others))
 
     def summary(self, suite: SuiteResult) -> list[str]:
