@@ -1,6 +1,8 @@
 """A JIT for stock CPython. Importing it turns it on, unless KTJIT=0."""
 
 # This runs at every start of Python under KTJIT=1, so it imports as little as it can.
+import atexit
+
 from ktjit import _settings
 
 TYPE_CHECKING = False
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 __all__ = ["disable", "enable", "explain", "is_enabled", "never", "stats", "tree", "versions"]
 
 _COUNTERS = ("compiled", "declined", "invalidated", "exits", "instructions", "code_bytes")
+_TIMES = ("compile_seconds", "longest_pause_seconds")
 
 
 def _start() -> bool:
@@ -34,6 +37,7 @@ def _start() -> bool:
     if obstacle:
         _settings.warn(f"running interpreted, because {obstacle}")
         return False
+    atexit.register(_engine.prepare_exit)
     if trail := _settings.trail():
         _engine.leave_trail(trail)
     if switches["perf"]:
@@ -81,7 +85,8 @@ def is_enabled() -> bool:
 
 def stats() -> "dict[str, Any]":
     """Return the process's counters; docs/usage.md says what each one counts."""
-    return _engine.stats() if _started else {**dict.fromkeys(_COUNTERS, 0), "compile_seconds": 0.0}
+    idle = dict.fromkeys(_COUNTERS, 0) | dict.fromkeys(_TIMES, 0.0)
+    return _engine.stats() if _started else idle
 
 
 def versions(function: object) -> "list[dict[str, Any]]":

@@ -37,6 +37,7 @@ struct Statistics {
   long instructions = 0;
   long code_bytes = 0;
   Clock::duration compiling{};
+  Clock::duration longest_pause{};
 };
 
 class Engine final : public jit::Environment {
@@ -80,7 +81,9 @@ class Engine final : public jit::Environment {
 
   // versions.cpp
   Version* compile(Code& code, const frontend::Request& request);
-  bool can_afford_compiling() const;
+  bool can_afford_compiling();
+  // The processor time that the program has used, and its parent before a fork.
+  Clock::duration time_used();
   void retire(Version& version);
   void retire_all();
   // Frees the retired versions that are not running. No version may be between escapes.
@@ -137,6 +140,8 @@ class Engine final : public jit::Environment {
   std::unordered_set<Version*> live_;
   std::vector<std::unique_ptr<Version>> retired_;
   uintptr_t idle_ = jit::Cell::kInvalid;
+  Clock::duration time_used_{};
+  Clock::duration process_time_{};
   jit::UnitId last_id_ = 0;
   int nesting_ = 0;  // of compilations
   bool enabled_ = false;

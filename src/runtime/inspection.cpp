@@ -171,11 +171,12 @@ PyObject* describe_statistics(bool running) {
     engine->sweep();
     totals = engine->statistics;
   }
-  return Py_BuildValue("{sl sl sl sl sl sd sl}", "compiled", totals.compiled, "declined",
-                       totals.declined, "invalidated", totals.invalidated, "exits", totals.exits,
-                       "instructions", totals.instructions, "compile_seconds",
-                       std::chrono::duration<double>(totals.compiling).count(), "code_bytes",
-                       totals.code_bytes);
+  return Py_BuildValue(
+      "{sl sl sl sl sl sd sd sl}", "compiled", totals.compiled, "declined", totals.declined,
+      "invalidated", totals.invalidated, "exits", totals.exits, "instructions", totals.instructions,
+      "compile_seconds", std::chrono::duration<double>(totals.compiling).count(),
+      "longest_pause_seconds", std::chrono::duration<double>(totals.longest_pause).count(),
+      "code_bytes", totals.code_bytes);
 }
 
 PyObject* describe_versions(PyCodeObject* object) {

@@ -1,4 +1,5 @@
 // The extension module, `ktjit._engine`. The package reads the settings and gives the API its form.
+#include "cpython/farewell.h"
 #include "runtime/engine.h"
 #include "runtime/inspection.h"
 #include "runtime/journal.h"
@@ -54,6 +55,11 @@ PyObject* start(PyObject* /*module*/, PyObject* args, PyObject* keywords) {
     });
   }
   return Py_BuildValue("z", obstacle);
+}
+
+PyObject* prepare_exit(PyObject* /*module*/, PyObject* /*unused*/) {
+  if (is_running() && engine->is_enabled()) cpython::order_heap_for_exit();
+  Py_RETURN_NONE;
 }
 
 PyObject* enable(PyObject* /*module*/, PyObject* /*unused*/) {
@@ -128,6 +134,7 @@ PyObject* close_timesheet(PyObject* /*module*/, PyObject* /*unused*/) {
 PyMethodDef methods[] = {
     {"start", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(start)),
      METH_VARARGS | METH_KEYWORDS, nullptr},
+    {"prepare_exit", prepare_exit, METH_NOARGS, nullptr},
     {"enable", enable, METH_NOARGS, nullptr},
     {"disable", disable, METH_NOARGS, nullptr},
     {"is_enabled", is_enabled, METH_NOARGS, nullptr},

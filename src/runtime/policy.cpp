@@ -39,7 +39,9 @@ int reluctance(cpython::Frame* frame) {
   constexpr int kMost = 32;
   constexpr int kShare = 80;  // of the time, at which it doubles
   if (cpython::is_importing(frame)) return kMost;
-  Clock::duration allowed = 2ms + (Clock::now() - engine->started) / kShare;
+  // The verifier's time says nothing about the program.
+  if (engine->settings.switches.verify) return 1;
+  Clock::duration allowed = 2ms + engine->time_used() / kShare;
   double ratio = 1.0 * engine->statistics.compiling / allowed;
   return static_cast<int>(std::clamp<double>(ratio * ratio, 1, kMost));
 }

@@ -15,12 +15,24 @@ constexpr int kMaxNesting = 4;
 // How long a place that has lost its version waits for the next one, in events.
 int back_off(int rounds) { return rounds < 6 ? 0 : 16 << std::min((rounds - 6) / 2, 12); }
 
+// Unlike the time of day, it stands still while a program sleeps or others have the processor.
+Clock::duration processor_time(clockid_t clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
+
 }  // namespace
 
-// Compiling may take a fixed sum and then a share of the time that has passed.
-bool Engine::can_afford_compiling() const {
+Clock::duration Engine::time_used() {
+  Clock::duration before = std::exchange(process_time_, processor_time(CLOCK_PROCESS_CPUTIME_ID));
+  return time_used_ += std::max(process_time_ - before, Clock::duration{});
+}
+
+// Compiling may take a fixed sum and then a share of the time.
+bool Engine::can_afford_compiling() {
   using namespace std::chrono_literals;
-  return settings.eager || statistics.compiling < 20ms + (Clock::now() - started) / 4;
+  return settings.eager || statistics.compiling < 20ms + time_used() / 4;
 }
 
 void Engine::name_code(const void* start, size_t size, const std::string& name) const {
@@ -33,16 +45,17 @@ Version* Engine::compile(Code& code, const frontend::Request& request) {
                  !cpython::monitoring::others_listen_to(code.code);
   if (!allowed) return nullptr;
   journal::Compiling compiling(code);
-  Clock::time_point start = Clock::now();
+  Clock::duration start = processor_time(CLOCK_THREAD_CPUTIME_ID);
   int outer = nesting_++;
   if (!outer) sweep();
   auto version = std::make_unique<Version>(*this, code, request, space_.new_cell());
   jit::Compiled& compiled = version->compiled;
   bool done =
       jit::compile(*this, request, settings.switches, {space_, stubs, version->cell}, compiled);
-  Clock::duration spent = Clock::now() - start;
+  Clock::duration spent = processor_time(CLOCK_THREAD_CPUTIME_ID) - start;
   nesting_ = outer;
   if (!outer) statistics.compiling += spent;
+  statistics.longest_pause = std::max(statistics.longest_pause, spent);
   std::vector<ktree::Edge*> edges = std::move(compiled.assumptions.edges);
   // A store that this or a callee's version makes to a global may have made a folded name diverge.
   done = done && std::ranges::all_of(edges, &ktree::Edge::holds);
