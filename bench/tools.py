@@ -49,10 +49,15 @@ _TOOLS = {
         tuple(_STDLIB / f"{name}.py" for name in ("_pydecimal", "argparse", "inspect", "tarfile")),
         "*.py",
     ),
-    "pylint": _Tool("--exit-zero --persistent=n click", (_PACKAGES / "click",)),
+    "pylint": _Tool(
+        # Which copy of duplicated code it quotes depends on the addresses of its objects.
+        "--exit-zero --persistent=n --disable=duplicate-code click",
+        (_PACKAGES / "click",),
+    ),
     "sphinx": _Tool(
         "--quiet --isolated --builder html --define root_doc=docs/index"
-        " --define source_suffix=.txt,.rst . html",
+        " --define source_suffix..txt=restructuredtext"
+        " --define source_suffix..rst=restructuredtext . html",
         # The manual of Docutils, and a part of Python's.
         (PYPERFORMANCE / "bm_docutils/data/docs", PYPERFORMANCE / "bm_sphinx/data/Doc"),
         "html/**/*.html",
