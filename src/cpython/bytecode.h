@@ -130,26 +130,27 @@ using GenericForm = PyObject* (*)(const Instruction& instruction, PyObject** wor
 // From 3.15 on, the iterator of a loop or a delegation has a cursor above it on the stack. The
 // interpreter steps through a built-in sequence without an iterator, by an index in that slot. In
 // compiled code a cursor is always absent(), and the iterator is a real or a virtual one.
+// A large program keeps some 100,000 of these.
 struct Instruction {
   Opcode opcode = Opcode::Unsupported;
-  bool gives_bool = false;
-  bool gives_self = false;       // its second result may be absent(), as a `self` is
-  bool reraises = false;         // its errors have this frame in their traceback already
-  bool forward_release = false;  // its operands are released deepest first
-  bool keeps_position = false;   // its handler wants the position of the error on the stack
-  bool may_decline = false;      // its generic form gives absent() to have the interpreter run it
-  bool is_implied = false;       // a PushNull that is the rest of the interpreter's instruction
+  bool gives_bool : 1 = false;
+  bool gives_self : 1 = false;       // its second result may be absent(), as a `self` is
+  bool reraises : 1 = false;         // its errors have this frame in their traceback already
+  bool forward_release : 1 = false;  // its operands are released deepest first
+  bool keeps_position : 1 = false;   // its handler wants the position of the error on the stack
+  bool may_decline : 1 = false;  // its generic form gives absent() to have the interpreter run it
+  bool is_implied : 1 = false;   // a PushNull that is the rest of the interpreter's instruction
   int8_t cursor = 0;             // 1 if it steps an iterator that has a cursor
   int32_t arg = 0;
-  int32_t second = -1;
+  int32_t second : 16 = -1;
+  int32_t handler_depth : 16 = 0;
   // Of the stack: `reads` operands are looked at, and the top `pops` of them are consumed.
-  int32_t reads = 0, pops = 0, pushes = 0;
-  int32_t depth = -1;  // before it runs; -1 if it is unreachable
-  int32_t start = 0;   // the code unit at which to resume it
-  int32_t offset = 0;  // the code unit that a frame points at while it runs
+  int32_t reads : 16 = 0, pops : 16 = 0, pushes : 16 = 0;
+  int32_t depth : 16 = -1;  // before it runs; -1 if it is unreachable
+  int32_t start = 0;        // the code unit at which to resume it
+  int32_t offset = 0;       // the code unit that a frame points at while it runs
   int32_t target = -1;
   int32_t handler = -1;
-  int32_t handler_depth = 0;
   PyObject* object = nullptr;  // a name or a constant, kept alive by the code
   GenericForm generic = nullptr;
   uint64_t cursors = 0;  // a bit for each slot of the stack that is a cursor and may hold an index

@@ -25,32 +25,27 @@ struct Decoding {
   Decoding& generic(GenericForm form, int pops, int pushes) {
     return is(Opcode::Generic, pops, pushes, form);
   }
-  Decoding& reading(int operands) { return set(out.reads, operands); }
-  Decoding& with_arg(int value) { return set(out.arg, value); }
-  Decoding& with_second(int value) { return set(out.second, value); }
+  Decoding& reading(int operands) { return out.reads = operands, *this; }
+  Decoding& with_arg(int value) { return out.arg = value, *this; }
+  Decoding& with_second(int value) { return out.second = value, *this; }
   Decoding& with_pair() { return with_arg(arg >> 4).with_second(arg & 15); }
-  Decoding& with(PyObject* object) { return set(out.object, object); }
+  Decoding& with(PyObject* object) { return out.object = object, *this; }
   Decoding& named(int index) { return with_item(code->co_names, index); }
   Decoding& with_constant() { return with_item(code->co_consts, arg); }
-  Decoding& to(int unit) { return set(out.target, unit); }
-  Decoding& boolean() { return set(out.gives_bool, true); }
-  Decoding& reraising() { return set(out.reraises, true); }
-  Decoding& releasing_forward() { return set(out.forward_release, true); }
+  Decoding& to(int unit) { return out.target = unit, *this; }
+  Decoding& boolean() { return out.gives_bool = true, *this; }
+  Decoding& reraising() { return out.reraises = true, *this; }
+  Decoding& releasing_forward() { return out.forward_release = true, *this; }
   // Releases operands as the binary operators do.
-  Decoding& operating() { return set(out.forward_release, release::kOperatorsReleaseForward); }
-  Decoding& declining() { return set(out.may_decline, true); }
-  Decoding& stepping() { return set(out.cursor, int8_t{release::kCursorSlots}); }
+  Decoding& operating() { return out.forward_release = release::kOperatorsReleaseForward, *this; }
+  Decoding& declining() { return out.may_decline = true, *this; }
+  Decoding& stepping() { return out.cursor = release::kCursorSlots, *this; }
   // The start of `yield from`.
   Decoding& delegating() {
     return is(Opcode::GetAwaitable, 1, 1, generic::get_delegate).with_second(0);
   }
 
  private:
-  template <class T>
-  Decoding& set(T& field, T value) {
-    field = value;
-    return *this;
-  }
   Decoding& with_item(PyObject* tuple, int index) {
     if (index >= PyTuple_GET_SIZE(tuple)) return is(Opcode::Unsupported, 0, 0);
     return with(PyTuple_GET_ITEM(tuple, index));

@@ -17,6 +17,8 @@ struct ExitEntry {
   Place place = Place::None;
   uint16_t count = 0;
   int32_t where = 0;  // a register, an offset from the frame pointer, or an index of a constant
+
+  bool operator==(const ExitEntry&) const = default;
 };
 
 struct Exit {

@@ -67,7 +67,7 @@ class Analysis {
   void note_assignments(Flow::Loop& loop, const Flow::Block& block) const {
     for (int i = block.first; i < block.end; i++) {
       const Instruction& at = bytecode_.instructions[i];
-      for (int local : {at.arg, at.second}) {
+      for (int local : {at.arg, int{at.second}}) {
         if (local >= 0 && at.assigns(local)) loop.assigns[local] = true;
       }
     }

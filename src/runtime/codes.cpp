@@ -98,7 +98,10 @@ void Engine::record(Code& code, int budget) {
 
 void Engine::stop_recording(Code& code) {
   code.recording_budget = 0;
-  if (recording_.erase(&code)) monitoring::record(code.code, false);
+  if (!recording_.erase(&code)) return;
+  monitoring::record(code.code, false);
+  code.operands.shrink_to_fit();
+  code.targets.shrink_to_fit();
 }
 
 // Written directly, the field is honoured by callers in C and ignored by the interpreter's

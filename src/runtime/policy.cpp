@@ -61,6 +61,15 @@ bool is_hot(const Code& code, Gate& gate, cpython::Frame* frame) {
   return false;
 }
 
+// In a large application, little that is far down or long gets inlined.
+bool follows_into(const Code& caller, PyCodeObject* object, const Code* callee,
+                  cpython::Frame* frame) {
+  constexpr int kShortCode = 300;  // units
+  if (callee && (callee->is_recording() || callee->traced >= kArrivalsRecorded / 8)) return false;
+  bool is_near = caller.trace_depth < 2 && cpython::code_units(object) <= kShortCode;
+  return is_near || engine->settings.eager || reluctance(frame) < 3;
+}
+
 void note_turn(Code& code, int index) {
   bool goes_on = std::exchange(code.streak_index, index) == index && code.loop_turns;
   code.streak = goes_on ? code.streak + 1 : 0;
@@ -116,12 +125,13 @@ Code* warm_up(cpython::Frame* frame, bool is_entered) {
   cpython::Frame* caller =
       is_entered && engine->is_recording_anything() ? cpython::calling_frame(frame) : nullptr;
   Code* calling = caller ? Engine::find(cpython::code_of(caller)) : nullptr;
-  bool traced = calling && calling->is_recording();
+  bool traced = calling && calling->is_recording() && follows_into(*calling, object, code, frame);
   if (!code && (traced || engine->settings.eager || is_warm(object, frame))) {
     engine->attempt([&] { code = engine->adopt(object, cpython::globals_of(frame)); });
   }
-  if (code && traced && !code->is_recording() && code->traced < kArrivalsRecorded / 8) {
+  if (code && traced) {
     code->traced++;
+    code->trace_depth = calling->trace_depth + 1;
     start_recording(*code, frame, std::min(calling->recording_budget, kBudgetAfterExit));
   }
   return code;
@@ -144,6 +154,7 @@ Version* arrive(Code& code, int index, cpython::Frame* frame) {
       if (eager || is_hot(code, gate, frame)) {
         gate.stage = Stage::Recording;
         gate.count = 0;
+        code.trace_depth = 0;
         if (frame) start_recording(code, frame, kRecordingBudget + 2 * int(code.sites.size()));
       }
       return nullptr;

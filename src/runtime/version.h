@@ -68,8 +68,9 @@ struct Code final : jit::Unit {
   int unseen_rounds = 0;
   int streak = 0;  // turns of the loop at `streak_index`, with none of another between them
   int streak_index = 0;
-  int loop_turns = 0;  // since the last call or resume
-  int traced = 0;      // times that it has been recorded as a callee
+  int loop_turns = 0;   // since the last call or resume
+  int traced = 0;       // times that it has been recorded as a callee
+  int trace_depth = 0;  // and how far below the hot code that was
   bool is_compiling_quietly = false;
   const bool has_simple_parameters =
       !(code->co_flags & (CO_VARARGS | CO_VARKEYWORDS)) && !code->co_kwonlyargcount;

@@ -98,7 +98,8 @@ void Builder::run_block(int block) {
 }
 
 bool Builder::worth_peeling(const jit::Flow::Loop& loop) const {
-  if (!request.peel_loops || !loop.innermost || peeling_ >= kMaxPeelingDepth) return false;
+  if (!request.peel_loops || !loop.innermost || !has_room() || peeling_ >= kMaxPeelingDepth)
+    return false;
   if (frame->unit.sites[frame->unit.flow.blocks[loop.header].first].has(jit::kBusyLoop))
     return false;
   int size = 0;

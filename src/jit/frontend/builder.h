@@ -13,6 +13,7 @@
 #include "jit/frontend/build.h"
 #include "jit/frontend/helper.h"
 #include "jit/frontend/value.h"
+#include "jit/limits.h"
 
 namespace ktjit::frontend {
 
@@ -107,6 +108,7 @@ class Builder {
   void go_to(Path path, int index);
   // Marks what follows as one of several copies of the same code.
   uint64_t enter_context(uint64_t tag);
+  bool has_room() const { return graph.value_count() < jit::kMaxValuesForCopying; }
   void give_up() { failed_ = true, abandon_path(); }
 
   // The instruction at hand

@@ -155,8 +155,8 @@ void Builder::stop_fusing() {
 Value* fuse(Builder& b, Value* generator, Consumer consumer) {
   Unit* unit =
       generator->is(Kind::Generator) ? b.environment.unit(generator->shape->unit) : nullptr;
-  if (!unit || !can_fuse(*unit) || b.frame->depth + 1 >= jit::kMaxInlineDepth || b.site().trouble ||
-      b.top(b.at().cursor) != generator || is_shared(b, generator, *unit)) {
+  if (!unit || !can_fuse(*unit) || !b.has_room() || b.frame->depth + 1 >= jit::kMaxInlineDepth ||
+      b.site().trouble || b.top(b.at().cursor) != generator || is_shared(b, generator, *unit)) {
     return nullptr;
   }
   Fusion fusion{*unit, consumer, yielded_type(b, *unit)};

@@ -261,7 +261,7 @@ bool can_inline(Builder& b, const Unit& unit, bool awaited = false) {
     return size <= kMaxRecursiveCallee && copies < kMaxRecursiveCopies &&
            b.request.kind == Request::Kind::Quiet && b.inlined < jit::kMaxInlinedTotal / 4;
   bool worthwhile = !unit.often_escapes && b.frame->unit.runs_often(b.frame->index);
-  if (!worthwhile && size > kMaxNeedyCallee) return false;
+  if (size > (!b.has_room() ? kTrivialCallee : !worthwhile ? kMaxNeedyCallee : size)) return false;
   int budget = size <= kTrivialCallee ? 2 * jit::kMaxInlinedTotal : jit::kMaxInlinedTotal;
   return size <= jit::kMaxInlinedCallee && b.inlined + size <= budget;
 }

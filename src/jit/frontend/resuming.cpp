@@ -101,8 +101,8 @@ std::vector<int> resume_points(const Unit& unit) {
 Unit* inlinable_generator(Builder& b, const jit::Target& target) {
   Unit* unit =
       target.kind == jit::Target::Kind::Generator ? b.environment.unit(target.id) : nullptr;
-  if (!unit || !unit->sites_seen || unit->complete || !b.tree.module_node(unit->globals) ||
-      !b.tree.module_node(unit->builtins) ||
+  if (!unit || !b.has_room() || !unit->sites_seen || unit->complete ||
+      !b.tree.module_node(unit->globals) || !b.tree.module_node(unit->builtins) ||
       unit->sites_seen > (unit->often_escapes ? kMaxEscapingGenerator : jit::kMaxInlinedCallee) ||
       std::ssize(unit->sites) > 8 * jit::kMaxInlinedCallee ||
       b.inlined + unit->sites_seen > jit::kMaxInlinedTotal ||

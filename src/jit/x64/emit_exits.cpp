@@ -65,6 +65,14 @@ uint32_t Emitter::record_exit(const Instr* instr, ir::Reason reason) {
     }
     in_run = kept;
   }
+  // The exits of one instruction mostly find everything in the same places.
+  uint32_t& first = exits_.exits.back().first_entry;
+  size_t count = entries.size() - first;
+  if (first >= count &&
+      std::equal(entries.begin() + first, entries.end(), entries.end() - 2 * ptrdiff_t(count))) {
+    entries.resize(first);
+    first -= static_cast<uint32_t>(count);
+  }
   return static_cast<uint32_t>(exits_.exits.size()) - 1;
 }
 
