@@ -20,6 +20,7 @@ import pprint
 import re
 import signal
 import sys
+import tempfile
 import traceback
 
 # Importing ktjit would turn it on in the process that judges it.
@@ -196,6 +197,33 @@ def warm(function, *args):
         if ready and (not ktjit.is_enabled() or "call" in entries(function)):
             return function
     raise AssertionError(f"{function.__name__} is not compiled: {ktjit.stats()}")
+
+
+@never
+def compiled_code(function, *args):
+    """Warms the function, and gives the IR of its last version. It needs the `dump` switch."""
+    with tempfile.TemporaryFile("w+") as file:
+        stderr = os.dup(2)
+        os.dup2(file.fileno(), 2)
+        try:
+            warm(function, *args)
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+        file.seek(0)
+        dumps = file.read().split("ktjit: ")
+    return "".join([one for one in dumps if one.startswith(f"{function.__qualname__}: ")][-1:])
+
+
+@never
+def assert_stays(function, *args):
+    """With these arguments its compiled code runs to the end."""
+    before = sum(version["exits"] for version in ktjit.versions(function))
+    for _ in range(ROUNDS):
+        operator.call(function, *fresh(args))
+    assert_compiled(function)
+    exits = sum(version["exits"] for version in ktjit.versions(function)) - before
+    assert 0 <= exits < ROUNDS // 10, f"{exits} exits"
 
 
 @never

@@ -3,8 +3,10 @@
 // the order of their own destructors, and then frees the empty shells.
 #include "cpython/heap.h"
 //
+#include "cpython/foreign.h"
 #include "cpython/layout.h"
 #include "cpython/memory.h"
+#include "cpython/ndarrays.h"
 #include "cpython/tables.h"
 
 namespace ktjit::cpython {
@@ -172,7 +174,7 @@ Emptier builtin_emptier(PyObject* object) {
   if (type == &PySlice_Type) return empty_fields<kFirst, 3>;
   if (type == &PyRange_Type) return empty_fields<kFirst, 4>;
   if (type == &PyCFunction_Type) return empty_fields<offsetof(PyCFunctionObject, m_self), 2>;
-  return is_array_type(type) ? empty_leaf : nullptr;
+  return scalar_class(type) || is_array_type(type) ? empty_leaf : nullptr;
 }
 
 // The built-in class under an instance of a class defined in Python, if it can die quietly.
@@ -189,14 +191,21 @@ PyTypeObject* quiet_base(PyObject* object) {
   // The slots of a tuple lie after its items.
   bool only_items = type->tp_basicsize == PyTuple_Type.tp_basicsize;
   while (type->tp_dealloc == found.instance_dealloc) type = type->tp_base;
-  return type == &PyBaseObject_Type || (type == &PyTuple_Type && only_items) ? type : nullptr;
+  bool quiet = type == &PyBaseObject_Type || (type == &PyTuple_Type && only_items) ||
+               is_bare_c_data(object, type);
+  return quiet ? type : nullptr;
 }
 
 bool destroy_instance(PyObject* object, int depth) {
   PyTypeObject* base = quiet_base(object);
   if (!base) return false;
   empty_fields_of_instance(object, depth);
-  if (base == &PyTuple_Type) empty_tuple(object, depth);
+  if (base == &PyTuple_Type) {
+    empty_tuple(object, depth);
+  } else if (base != &PyBaseObject_Type) {
+    clear(as<CData>(object)->whole, depth);
+    return Py_DECREF(object), true;
+  }
   PyTypeObject* type = Py_TYPE(object);
   if (!PyType_IS_GC(type)) return Py_DECREF(object), true;
   free_tracked(object, _PyType_PreHeaderSize(type));

@@ -3,10 +3,12 @@
 #include <span>
 
 #include "cpython/attributes.h"
+#include "cpython/foreign.h"
 #include "cpython/frame.h"
 #include "cpython/generators.h"
 #include "cpython/layout.h"
 #include "cpython/memory.h"
+#include "cpython/ndarrays.h"
 #include "cpython/shapes.h"
 #include "cpython/tables.h"
 
@@ -178,6 +180,13 @@ PyObject* multiply(PyObject* left, PyObject* right) {
     case SequenceIterator: return standing_at(iterator_of(fields[0]), fields[1]);
     case ReversedList: return standing_at(call_class(&PyReversed_Type, fields.first(1)), fields[1]);
     case Enumerate: return build_enumerate(fields);
+    case CPart:
+      return new_c_part(shape.type, fields[0], reinterpret_cast<char*>(low_bits(fields[1])),
+                        low_bits(fields[2]));
+    case Scalar:
+      return PyFloat_CheckExact(fields[0])
+                 ? box_float_scalar(shape.type, PyFloat_AS_DOUBLE(fields[0]))
+                 : box_integer_scalar(shape.type, low_bits(fields[0]));
     default: return build_zip(shape, fields);
   }
 }

@@ -27,7 +27,9 @@ struct Shape {
     SequenceIterator,  // sequence, next index
     ReversedList,      // list, next index
     Enumerate,         // iterator, next index, the item that it keeps alive
-    Zip,  // the iterators, then the items that it keeps alive; `offsets` says if strict
+    Zip,     // the iterators, then the items that it keeps alive; `offsets` says if strict
+    CPart,   // ctypes data within other data: the whole, the address, the index
+    Scalar,  // a NumPy scalar: its value, as an int or a float
   };
   static constexpr int kMaxAttributes = 30;
 

@@ -6,6 +6,7 @@
 #include "cpython/layout.h"
 #include "cpython/library.h"
 #include "cpython/memory.h"
+#include "cpython/ndarrays.h"
 #include "cpython/tables.h"
 #include "jit/frontend/builtins.h"
 
@@ -94,6 +95,9 @@ class Observation {
       const Py_buffer* buffer = flat_buffer(object);
       note_detail(buffer && buffer->format[0] && !buffer->format[1] ? buffer->format[0] : '?');
       note(kStrided, buffer && buffer->strides[0] != buffer->itemsize);
+    } else {
+      learn_ctypes(object);
+      learn_numpy(object);
     }
   }
 
@@ -123,6 +127,22 @@ class Observation {
     note_dying(old);
   }
 
+  Target classify_foreign(const CSignature& signature) {
+    ForeignTarget target{signature};
+    std::vector<PyTypeObject*> classes{signature.type};
+    if (signature.result != Py_None) classes.push_back(as<PyTypeObject>(signature.result));
+    for (int i = 0; i < signature.count; i++) classes.push_back(signature.parameters[i].type);
+    for (size_t i = 0; i < classes.size(); i++) {
+      ktree::ClassNode* node = tree_.class_node(classes[i]);
+      if (!node) return {};
+      target.classes[i] = node->id;
+    }
+    auto& known = unit_.foreign_targets;
+    auto id = static_cast<uint32_t>(std::ranges::find(known, target) - known.begin());
+    if (id == known.size()) known.push_back(target);
+    return {.kind = Target::Kind::Foreign, .id = id};
+  }
+
   Target classify(PyObject* object) {
     using enum Target::Kind;
     bool bound = PyMethod_Check(object);
@@ -144,6 +164,7 @@ class Observation {
       ktree::Namespace* node = tree_.module_node(PyModule_GetDict(object));
       return node ? Target{.kind = Module, .id = node->id} : Target{};
     }
+    if (auto signature = c_signature_of(object)) return classify_foreign(*signature);
     return frontend::identify_builtin(object);
   }
 
@@ -155,7 +176,7 @@ class Observation {
 
   void binary() {
     note_operands();
-    note_sign(operand(1));
+    note_index(operand(1));
     int64_t a = 0;
     int64_t b = 0;
     if (small_value(operand(0), a) && small_value(operand(1), b)) {
@@ -163,9 +184,26 @@ class Observation {
     }
   }
 
+  void note_index(PyObject* key) {
+    note_sign(key);
+    int64_t value = scalar_class(Py_TYPE(key)) ? index_value(key) : 0;
+    note(kNegative, value < 0 && value != INT64_MIN);
+  }
+
+  void look_into_ndarray(PyObject* array, PyObject* key) {
+    note_detail(encode_form(array));
+    note(kStrided, has_gaps(array));
+    for (int i = 0; PyTuple_CheckExact(key) && i < Py_SIZE(key); i++) {
+      note_value(3, PyTuple_GET_ITEM(key, i));
+      note_index(PyTuple_GET_ITEM(key, i));
+    }
+  }
+
   // Gives what is there now, if a quiet look can tell.
   PyObject* look_into(PyObject* container, PyObject* key) {
-    note_sign(key);
+    note_index(key);
+    bool subscript = at_.opcode == Opcode::Subscript || at_.opcode == Opcode::StoreSubscript;
+    if (subscript && is_ndarray(Py_TYPE(container))) look_into_ndarray(container, key);
     int64_t index = 0;
     if (PyList_CheckExact(container) && small_value(key, index)) {
       if (index < 0) index += Py_SIZE(container);
@@ -197,6 +235,7 @@ class Observation {
   void store_attribute() {
     PyObject* owner = operand(1);
     attribute(owner);
+    if (c_type_of(Py_TYPE(owner)).root) note_value(0, operand(0));
     if (unit_.operands[site_.operands][1].open) return;
     Attribute field = attribute_for_store(Py_TYPE(owner), at_.object);
     if (field.kind == Attribute::Kind::Slot ||

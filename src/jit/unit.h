@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "cpython/bytecode.h"
+#include "cpython/foreign.h"
 #include "jit/flow.h"
 #include "ktree/nodes.h"
 
@@ -25,6 +26,7 @@ struct Target {
     Module,         //
     Builtin,        // a C function of the standard library, perhaps bound
     Descriptor,     // an unbound method of one of its classes
+    Foreign,        // a function of ctypes; `id` is its place in the table of the site's unit
   };
   Kind kind = Kind::Other;
   uint16_t builtin = 0;  // its row in the table of builtins, if it has one
@@ -32,6 +34,14 @@ struct Target {
   const PyMethodDef* definition = nullptr;
 
   bool operator==(const Target&) const = default;
+};
+
+struct ForeignTarget {
+  cpython::CSignature signature;
+  // The signature may be read for as long as these nodes live.
+  std::array<ktree::NodeId, cpython::CSignature::kMaxParameters + 2> classes{};
+
+  bool operator==(const ForeignTarget&) const = default;
 };
 
 // Things that have happened at an instruction.
@@ -78,7 +88,7 @@ struct Site {
   // Exits that the profile did not explain. Each step makes the instruction's code more general.
   uint8_t trouble = 0;
   uint8_t runs = 0;    // while recording, up to a bound
-  uint8_t detail = 0;  // an array's type code, or one more than the length of a spread
+  uint8_t detail = 0;  // an array's type code or form, or one more than the length of a spread
 
   bool has(uint32_t fact) const { return facts & fact; }
 };
@@ -100,6 +110,7 @@ struct Unit : std::enable_shared_from_this<Unit> {
   Vector<Site> sites;
   Vector<Site::Operands> operands{1, lasting_memory()};
   Vector<ktree::Few<Target>> targets{1, lasting_memory()};
+  Vector<ForeignTarget> foreign_targets{lasting_memory()};
   int sites_seen = 0;
   // The namespaces that it has run in. Zero if there were several, or they cannot be watched.
   ktree::NodeId globals = 0;

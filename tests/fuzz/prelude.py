@@ -10,6 +10,7 @@ import bisect
 import builtins
 import collections
 import contextlib
+import ctypes
 import dataclasses
 import enum
 import functools
@@ -23,6 +24,8 @@ import re
 import sys
 import types
 import weakref
+
+import numpy
 
 emit = print
 

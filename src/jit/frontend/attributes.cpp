@@ -2,6 +2,7 @@
 #include "cpython/attributes.h"
 
 #include "cpython/memory.h"
+#include "jit/frontend/foreign.h"
 #include "jit/frontend/lowering.h"
 
 namespace ktjit::frontend {
@@ -326,6 +327,7 @@ bool lower_load_attribute(Builder& b) {
   }
   PyTypeObject* type = b.type_of(owner, 0);
   if (type == &PyModule_Type) return load_from_module(b, owner);
+  if (load_c_attribute(b, owner)) return true;
   return type ? load_from_instance(b, owner, b.at().object) : load_from_any(b, owner);
 }
 
@@ -340,6 +342,7 @@ bool lower_store_attribute(Builder& b) {
   Value* owner = b.top();
   PyTypeObject* type = b.type_of(owner, 1);
   if (!type) return false;
+  if (store_c_attribute(b, owner, b.top(1))) return true;
   Attribute attribute = cpython::attribute_for_store(type, b.at().object);
   if (attribute.kind == Kind::Other || !depend_on_descriptor(b, attribute) ||
       !b.depend_on_lookups(type, {b.at().object, KTJIT_NAME("__setattr__")})) {

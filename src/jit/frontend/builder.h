@@ -83,6 +83,7 @@ struct Address {
   ir::Heap heap = 0;
   Instr* index = nullptr;
   ir::Width width = ir::Width::Word;
+  bool is_shared = false;  // a C thread or another process may write it, so no load is reused
 };
 
 // Where the interpreter goes on after a release, if that has to exit.

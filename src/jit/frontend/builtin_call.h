@@ -3,6 +3,7 @@
 #pragma once
 
 #include "jit/frontend/fusion.h"
+#include "jit/frontend/ndarrays.h"
 
 namespace ktjit::frontend {
 
@@ -21,11 +22,13 @@ struct BuiltinCall {
   PyTypeObject* type(size_t index) const {
     return operand(index) < 4 ? b.type_of(args[index], operand(index)) : args[index]->type;
   }
-  // These give null for an argument of another kind. An int will do for a float.
+  // These give null for an argument of another kind. An int or a NumPy scalar will do for a float.
   Instr* integer(size_t index) const {
     return type(index) ? index_operand(b, args[index], -1) : nullptr;
   }
   Instr* real(size_t index) const {
+    if (Value* number = type(index) ? plain_number(b, args[index]) : nullptr)
+      return b.raw_float(number);
     return type(index) == &PyFloat_Type || integer(index) ? b.raw_float(args[index]) : nullptr;
   }
   // These are false for null.

@@ -54,7 +54,7 @@ std::string_view owner_of(PyObject* self, const PyMethodDef* definition) {
 
 bool is_module_name(std::string_view owner) {
   return owner == "builtins" || owner == "math" || owner == "_heapq" || owner == "_bisect" ||
-         owner == "_operator" || owner == "_tracemalloc";
+         owner == "_operator" || owner == "_tracemalloc" || owner == "_ctypes";
 }
 
 // Listing one of these runs no foreign code.

@@ -96,6 +96,7 @@ bool lower_round(BuiltinCall& call) {
 
 bool lower_int(BuiltinCall& call) {
   Builder& b = call.b;
+  if (call.type(0)) call.args[0] = as_number(b, call.args[0]);
   if (call.type(0) != &PyUnicode_Type || b.site().trouble) return lower_to_int<0>(call);
   Instr* value = b.call(kParseInt, {call.args[0]->object});
   b.guard(Cond::Ne, value, b.integer(INT64_MIN));
@@ -160,6 +161,7 @@ bool lower_float(BuiltinCall& call) {
 bool lower_abs(BuiltinCall& call) {
   Builder& b = call.b;
   if (call.type(0) == &PyFloat_Type) return lower_fabs(call);
+  if (call.give(magnitude_of_scalar(b, call.args[0]))) return true;
   if (invoke_special(b, KTJIT_NAME("__abs__"), {call.args[0]}, ir::Continuation::Push)) return true;
   Instr* x = call.type(0) == &PyLong_Type ? call.integer(0) : nullptr;
   if (!x) return false;
@@ -171,9 +173,7 @@ bool lower_abs(BuiltinCall& call) {
         [&] { call.give(b.arithmetic(Op::SubChecked, b.integer(0), x)); });
     return true;
   }
-  Instr* sign = b.arithmetic(Op::Sar, x, b.integer(63));
-  return call.give(
-      b.narrow(b.arithmetic(Op::SubChecked, b.arithmetic(Op::Xor, x, sign), sign), {0, INT64_MAX}));
+  return call.give(magnitude_of(b, x));
 }
 
 // Each further argument doubles the paths.
@@ -188,7 +188,7 @@ bool lower_extreme(BuiltinCall& call) {
   for (int i = 0; i < count; i++) {
     if (count <= kMostCompared && split_by_class(b, count - 1 - i, call.operand(i), b.frame->index))
       return true;
-    if (count > kMostCompared || !is_real(call.type(i)) || !call.real(i))
+    if (count > kMostCompared || !call.real(i))
       return lower_extreme_argument(call, Better == Cond::Lt);
   }
   // If the result is stored over an argument, they share a box on no path once that is done.
@@ -202,9 +202,10 @@ bool lower_extreme(BuiltinCall& call) {
       if (stored) b.lower_through(++b.frame->index);
       return;
     }
+    Value* challenger = as_number(b, argument(next));
     b.either(
-        compare_numbers(b, Better, argument(next), argument(best)), [&] { choose(next, next + 1); },
-        [&] { choose(best, next + 1); });
+        compare_numbers(b, Better, challenger, as_number(b, argument(best))),
+        [&] { choose(next, next + 1); }, [&] { choose(best, next + 1); });
   };
   choose(0, 1);
   b.frame->index = first + stored;
@@ -312,6 +313,7 @@ std::span<const Builtin> numeric_builtins() {
       {"math", "radians", 1, 1, nullptr, "r", real},
       {"math", "degrees", 1, 1, nullptr, "r", real},
       {"math", "erf", 1, 1, nullptr, "r", real},
+      {"_ctypes", "byref", 1, 2, nullptr, ".i"},
       {"_random.Random", "random", 1, 1, lower_random, ".", real, heap::kIterators},
       {"_random.Random", "getrandbits", 2, 2, lower_random_bits, ".i", &PyLong_Type,
        heap::kIterators},

@@ -5,6 +5,7 @@
 #include "cpython/memory.h"
 #include "cpython/tables.h"
 #include "jit/frontend/builtins.h"
+#include "jit/frontend/foreign.h"
 #include "jit/frontend/lowering.h"
 
 namespace ktjit::frontend {
@@ -188,9 +189,9 @@ bool call_known(Builder& b, const std::function<Arguments()>& gather) {
   std::vector<Unit*> units =
       target->constant || target->shape ? std::vector<Unit*>() : seen_units(b);
   if (units.empty()) {
-    return !spread &&
-           (lower_builtin_call(b, target) ||
-            (self(b)->is_absent() && (lower_memoized_call(b) || call_instance(b, gather()))));
+    return !spread && (lower_builtin_call(b, target) ||
+                       (self(b)->is_absent() && (lower_memoized_call(b) || lower_foreign_call(b) ||
+                                                 call_instance(b, gather()))));
   }
   b.guard_type(target, &PyFunction_Type);
   std::vector<Path> ends;

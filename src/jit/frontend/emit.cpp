@@ -70,6 +70,7 @@ Instr* Builder::access(Op op, Rep rep, std::initializer_list<Instr*> operands,
   instr->offset = address.offset;
   instr->heap = address.heap;
   instr->width = address.width;
+  if (address.is_shared) instr->traits &= ~ir::kPure;
   return emit(instr);
 }
 

@@ -57,6 +57,7 @@ bool is_real(const PyTypeObject* type);
 Value* operate_on_numbers(Builder& b, cpython::Operator op, Value* left, Value* right);
 Instr* compare_numbers(Builder& b, Cond cond, Value* left, Value* right);
 Instr* guard_finite(Builder& b, Instr* value);
+Instr* magnitude_of(Builder& b, Instr* integer);
 // For an instance of a class derived from int that leaves these methods alone, as an IntEnum does,
 // its number. Otherwise the value itself.
 Value* as_plain_int(Builder& b, Value* value, std::initializer_list<PyObject*> methods);
@@ -93,6 +94,10 @@ bool inherits(Builder& b, PyTypeObject* type, PyTypeObject* base, PyObject* meth
 Instr* length_of(Builder& b, Value* container);
 // The same, or else what its `__len__` says.
 Instr* size_of(Builder& b, Value* container);
+// The raw value of a key that is an int, or one of NumPy's integers. Otherwise null.
+Instr* subscript_operand(Builder& b, Value* key, int operand);
+// Counts a negative index from the end, and guards the bounds.
+Instr* index_within(Builder& b, Instr* index, Instr* length);
 // The first index of the item in a list or a tuple, or else the length.
 Instr* index_in(Builder& b, Value* sequence, Value* item);
 // The index is in bounds.

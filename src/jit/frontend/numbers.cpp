@@ -172,6 +172,12 @@ Value* as_plain_int(Builder& b, Value* value, std::initializer_list<PyObject*> m
   return b.number(b.raw_int(&plain));
 }
 
+Instr* magnitude_of(Builder& b, Instr* integer) {
+  Instr* sign = b.arithmetic(Op::Sar, integer, b.integer(63));
+  return b.narrow(b.arithmetic(Op::SubChecked, b.arithmetic(Op::Xor, integer, sign), sign),
+                  {0, INT64_MAX});
+}
+
 Instr* index_operand(Builder& b, Value* value, int operand) {
   bool usable =
       is_integral(operand < 0 ? value->type : b.type_of(value, operand)) && fits(b, value);

@@ -3,6 +3,7 @@
 #include "cpython/sequences.h"
 #include "cpython/tables.h"
 #include "jit/frontend/lowering.h"
+#include "jit/frontend/ndarrays.h"
 
 namespace ktjit::frontend {
 namespace {
@@ -245,6 +246,7 @@ bool lower_binary(Builder& b) {
   PyTypeObject* second = b.type_of(right, 1);
   if (is_real(first) && is_real(second) && give(b, operate_on_numbers(b, op, left, right)))
     return true;
+  if (give(b, operate_on_scalars(b, op, left, right))) return true;
   if (b.site().trouble && !is_real(first)) return false;
   if (give(b, operate_on_derived_ints(b, op, left, right))) return true;
   if (op == Operator::Add && first == &PyUnicode_Type && second == first)
@@ -264,6 +266,7 @@ bool lower_unary(Builder& b) {
     value = as_plain_int(b, value, {name.get()});
     type = value->type;
   }
+  if (opcode == Opcode::Negate && give(b, negate_scalar(b, value))) return true;
   if (type != &PyLong_Type && type != &PyFloat_Type) return false;
   if (opcode == Opcode::Positive) return give(b, value);
   if (type == &PyFloat_Type) {
@@ -285,6 +288,7 @@ bool lower_compare(Builder& b) {
   if (!b.expected_type(left, 0) || !b.expected_type(right, 1)) return false;
   b.type_of(left, 0);
   b.type_of(right, 1);
+  if (give(b, compare_scalars(b, kComparisons[b.at().arg], left, right))) return true;
   auto plain = [&](Value* value) {
     constexpr int kMirrored[] = {4, 5, 2, 3, 0, 1};
     if (!is_user_class(value->type)) return value;
@@ -315,6 +319,7 @@ Instr* truth_of(Builder& b, Value* value, int operand) {
     Instr* raw = index_operand(b, value, operand);
     return raw ? b.compare(Cond::Ne, raw, b.integer(0)) : nullptr;
   }
+  if (Instr* truth = truth_of_scalar(b, value)) return truth;
   if (!lacks(b, type, KTJIT_NAME("__bool__"))) return nullptr;
   if (Instr* length = size_of(b, value)) return b.compare(Cond::Ne, length, b.integer(0));
   return lacks(b, type, KTJIT_NAME("__len__")) ? b.integer(1) : nullptr;

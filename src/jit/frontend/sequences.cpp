@@ -4,7 +4,9 @@
 
 #include "cpython/attributes.h"
 
+#include "jit/frontend/foreign.h"
 #include "jit/frontend/lowering.h"
+#include "jit/frontend/ndarrays.h"
 
 namespace ktjit::frontend {
 namespace {
@@ -28,21 +30,7 @@ const ir::Helper kIndexOf = helper<cpython::index_of>(
     {.name = "index_of", .traits = ir::kValue, .heap = kLists | heap::kWorld});
 
 Instr* checked_index(Builder& b, Value* sequence, Instr* index) {
-  Instr* length = length_of(b, sequence);
-  if (index->range.high < 0) {
-    index = b.arithmetic(Op::Add, index, length);
-  } else if (index->range.low < 0 && b.site().has(jit::kNegative)) {
-    Instr* sign = b.arithmetic(Op::Sar, index, b.integer(63));
-    index = b.arithmetic(Op::Add, index, b.arithmetic(Op::And, sign, length));
-  }
-  b.guard(Cond::Below, index, length);
-  return index;
-}
-
-// No method of a class derived from int has a say in this.
-Instr* subscript_of(Builder& b, Value* key, int operand) {
-  b.type_of(key, operand);
-  return index_operand(b, as_plain_int(b, key, {}), operand);
+  return index_within(b, index, length_of(b, sequence));
 }
 
 struct Bounds {
@@ -183,8 +171,27 @@ bool inherits(Builder& b, PyTypeObject* type, PyTypeObject* base, PyObject* meth
           b.depend_on_lookup(type, method));
 }
 
+// No method of a class derived from int has a say in this.
+Instr* subscript_operand(Builder& b, Value* key, int operand) {
+  b.type_of(key, operand);
+  return index_operand(b, as_plain_int(b, as_number(b, key), {}), operand);
+}
+
+Instr* index_within(Builder& b, Instr* index, Instr* length) {
+  if (index->range.high < 0) {
+    index = b.arithmetic(Op::Add, index, length);
+  } else if (index->range.low < 0 && b.site().has(jit::kNegative)) {
+    Instr* sign = b.arithmetic(Op::Sar, index, b.integer(63));
+    index = b.arithmetic(Op::Add, index, b.arithmetic(Op::And, sign, length));
+  }
+  b.guard(Cond::Below, index, length);
+  return index;
+}
+
 Instr* size_of(Builder& b, Value* container) {
-  if (Instr* length = length_of(b, container)) return length;
+  for (auto* measure : {length_of, length_of_c_array, length_of_ndarray}) {
+    if (Instr* length = measure(b, container)) return length;
+  }
   Instr* length = evaluate_special(b, KTJIT_NAME("__len__"), {container}, &PyLong_Type);
   if (length) b.guard_within(length, 0, INT64_MAX);
   return length;
@@ -289,11 +296,12 @@ bool lower_subscript(Builder& b) {
   PyTypeObject* type = b.type_of(container, 0);
   if (acts_as_dict(b, type, KTJIT_NAME("__getitem__"))) return load_from_dict(b, container, key);
   if (!is_sequence(b, type) && !acts_as_tuple(b, type, KTJIT_NAME("__getitem__"))) {
-    return invoke_special(b, KTJIT_NAME("__getitem__"), {container, key}, Continuation::Push);
+    return load_c_item(b, container, key) || load_from_ndarray(b, container, key) ||
+           invoke_special(b, KTJIT_NAME("__getitem__"), {container, key}, Continuation::Push);
   }
   if (key->type == &PySlice_Type) return load_slice(b, container, bounds_of_slice(b, key));
   if (!length_of(b, container)) return false;
-  Instr* index = subscript_of(b, key, 1);
+  Instr* index = subscript_operand(b, key, 1);
   if (index) b.finish({item_of(b, container, checked_index(b, container, index))});
   return index;
 }
@@ -307,11 +315,12 @@ bool lower_store_subscript(Builder& b) {
     return store_in_dict(b, container, key, value);
   const Element* element = type == &PyBytes_Type ? nullptr : element_of(b, type);
   if (type != &PyList_Type && !element) {
-    return invoke_special(b, KTJIT_NAME("__setitem__"), {container, key, value},
+    return store_c_item(b, container, key, value) || store_in_ndarray(b, container, key, value) ||
+           invoke_special(b, KTJIT_NAME("__setitem__"), {container, key, value},
                           Continuation::Discard);
   }
   if (key->type == &PySlice_Type) return store_slice(b, container, bounds_of_slice(b, key));
-  Instr* index = subscript_of(b, key, 2);
+  Instr* index = subscript_operand(b, key, 2);
   if (!index) return false;
   if (!element) {
     b.box(container);

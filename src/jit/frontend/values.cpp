@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "cpython/memory.h"
+#include "cpython/ndarrays.h"
 #include "jit/frontend/builder.h"
 
 namespace ktjit::frontend {
@@ -20,6 +21,10 @@ const ir::Helper kBuildContainer =
                             .array_from = 1});
 const ir::Helper kBoxUnsigned =
     helper<cpython::box_unsigned>({.name = "box_unsigned", .traits = ir::kOwned | ir::kRemovable});
+const ir::Helper kBoxIntegerScalar = helper<cpython::box_integer_scalar>(
+    {.name = "box_integer_scalar", .traits = ir::kOwned | ir::kRemovable});
+const ir::Helper kBoxFloatScalar = helper<cpython::box_float_scalar>(
+    {.name = "box_float_scalar", .traits = ir::kOwned | ir::kRemovable});
 const ir::Helper kNewTuple =
     helper<cpython::new_tuple>({.name = "new_tuple",
                                 .traits = ir::kOwned | ir::kRemovable | ir::kKeeps,
@@ -70,9 +75,10 @@ bool is_numeric(const PyTypeObject* type) { return type == &PyLong_Type || type 
 // Nobody can tell when an object that holds no others and has no finalizer dies.
 bool dies_unseen(const Value* value) {
   const PyTypeObject* type = value->type;
-  return !value->shape && (!value->object || !value->object->counted() || is_numeric(type) ||
-                           type == &PyUnicode_Type || type == &PyBytes_Type ||
-                           type == &PyBool_Type || type == Py_TYPE(Py_None));
+  return !value->shape &&
+         (!value->object || !value->object->counted() || is_numeric(type) ||
+          type == &PyUnicode_Type || type == &PyBytes_Type || type == &PyBool_Type ||
+          type == Py_TYPE(Py_None) || cpython::scalar_class(type));
 }
 
 // The fields of a virtual object, in the order in which its destructor would let go of them.
@@ -195,6 +201,11 @@ Instr* Builder::box(Value* value) {
     made = immortal(Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_TUPLE));
   } else if (value->is(Kind::Unsigned) && value->fields[0]->is_number()) {
     made = call(kBoxUnsigned, {value->fields[0]->raw});
+  } else if (value->is(Kind::Scalar) && value->fields[0]->is_number()) {
+    Instr* raw = value->fields[0]->raw;
+    made = call(raw->rep == Rep::Float ? kBoxFloatScalar : kBoxIntegerScalar,
+                {address(value->type), raw});
+    made->flags |= ir::kNotNumber;
   } else if (value->is(Kind::Instance)) {
     made = make_instance(*this, value);
     made->flags |= ir::kNotNumber;
