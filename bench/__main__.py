@@ -1,11 +1,12 @@
 """`python -m bench`: the commands."""
 
 import argparse
+import importlib
 import math
 import sys
 from dataclasses import replace
 
-from bench import chart, compile_time, engines, options, packages, results, suites, tools
+from bench import chart, compile_time, engines, options, packages, results, suites
 from bench.errors import SetupError
 from bench.generated import SHAPES
 from bench.measure import FULL, QUICK, Effort, measure
@@ -84,10 +85,9 @@ def _list(args: argparse.Namespace) -> int:
 def main() -> int:
     args = options.parse(sys.argv[1:])
     commands = {"run": _run, "compile-time": _compile_time, "chart": _chart, "list": _list}
-    reports = {"tools": tools.run}
     try:
-        if args.command in reports:
-            return reports[args.command](args, _effort(args))
+        if args.command in options.REPORTS:
+            return int(importlib.import_module(f"bench.{args.command}").run(args, _effort(args)))
         return commands[args.command](args)
     except (SetupError, OSError) as error:
         print(f"bench: {error}", file=sys.stderr)

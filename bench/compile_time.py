@@ -86,7 +86,7 @@ def _ask_compile_worker(engine: Engine, effort: Effort, *arguments: str) -> _Sta
 def _run_row(engine: Engine, effort: Effort, row: Row) -> _Stats:
     if isinstance(row, Program):
         return _ask_compile_worker(engine, effort, "script", str(row.path))
-    with contextlib.closing(WarmWorker(engine, row, effort.timeout)) as worker:
+    with contextlib.closing(WarmWorker(engine, row.worker_arguments(), effort.timeout)) as worker:
         seconds = min(row.warmup_seconds, effort.max_warmup_seconds)
         worker.ask("warm_up", seconds, effort.sample_seconds)
         stats: _Stats = worker.ask("stats")

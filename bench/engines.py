@@ -5,7 +5,8 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from bench.errors import RunError, SetupError, describe_exit
 from bench.paths import BENCH, CHECKOUT
@@ -21,7 +22,15 @@ class Engine:
     environment: Mapping[str, str]
     version: str = ""
 
-    def run(self, arguments: Sequence[str], timeout: float) -> bytes:
+    def with_path(self, *folders: Path) -> "Engine":
+        """This engine, with the folders added to the import path of it and its children."""
+        entries = [*map(str, folders), self.environment.get("PYTHONPATH", "")]
+        return self.with_variables(PYTHONPATH=os.pathsep.join(filter(None, entries)))
+
+    def with_variables(self, **variables: str) -> "Engine":
+        return replace(self, environment={**self.environment, **variables})
+
+    def run(self, arguments: Sequence[str], timeout: float | None) -> bytes:
         """Runs the interpreter to its end and returns what it printed."""
         try:
             done = subprocess.run(

@@ -102,7 +102,7 @@ def measure_warm(
 
 def measure(row: Row, engines: Sequence[Engine], effort: Effort, progress: Progress) -> RowResult:
     if not isinstance(row, Program):
-        workers = {engine.name: WarmWorker(engine, row, effort.timeout) for engine in engines}
+        workers = {e.name: WarmWorker(e, row.worker_arguments(), effort.timeout) for e in engines}
         return RowResult(row.name, measure_warm(workers, row.warmup_seconds, effort, progress))
     turns = Turns({e.name: WholeProcess(e, row, effort.timeout) for e in engines}, progress)
     turns.sample(effort.process_rounds)

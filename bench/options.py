@@ -6,7 +6,8 @@ from pathlib import Path
 
 from bench.engines import NAMES
 
-COMMANDS = ("run", "compile-time", "chart", "list", "tools")
+REPORTS = ("tools", "server", "startup", "pyperformance", "numeric")
+COMMANDS = ("run", "compile-time", "chart", "list", *REPORTS)
 
 
 def _output(text: str) -> Path:
@@ -21,6 +22,10 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text} is not a positive whole number")
     return int(text)
+
+
+def _names(text: str) -> list[str]:
+    return text.split(",")
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -57,7 +62,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--rounds", type=_positive, metavar="N", help="samples for each row and engine")
     add(
         "--engines",
-        type=lambda text: text.split(","),
+        type=_names,
         metavar="A,B",
         help=f"only these, of {', '.join(NAMES)} (default: all that are installed)",
     )
@@ -75,6 +80,25 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         "tools",
         parents=[rows],
         description="Time whole runs of mypy, black, pylint, sphinx and pytest, as pure Python.",
+    )
+    server = commands.add_parser(
+        "server",
+        parents=[timing],
+        description="Load a Flask and SQLAlchemy application under gunicorn, on loopback.",
+    )
+    add = server.add_argument
+    add("--seconds", type=_positive, metavar="N", help="for each engine (30, or 10 with --quick)")
+    add("--engines", type=_names, metavar="A,B", help="only these, of cpython and ktjit")
+    commands.add_parser(
+        "startup", parents=[timing], description="Measure what ktjit adds to the start of Python."
+    )
+    commands.add_parser(
+        "pyperformance", parents=[rows], description="Time all of pyperformance's benchmarks, warm."
+    )
+    commands.add_parser(
+        "numeric",
+        parents=[rows],
+        description="Time hashes, loops over buffers and a ctypes call, beside C and Numba.",
     )
     chart = commands.add_parser("chart", description="Draw the chart of an earlier run.")
     chart.add_argument("json", type=Path, metavar="RESULTS.json")

@@ -149,6 +149,7 @@ _PROBES: dict[str, Callable[[Benchmark], object]] = {
     "sympy_expand": _sympy,
     "sympy_str": _sympy,
     "yaml": _yaml,
+    "asyncio_websockets": lambda _: None,  # It returns the time that it took.
 }
 
 

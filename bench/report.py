@@ -18,7 +18,7 @@ def choose(available: Iterable[str], patterns: Sequence[str]) -> list[str]:
     names = list(available)
     for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in names):
-            raise SetupError(f"no row is named {pattern!r}: choose from {', '.join(names)}")
+            raise SetupError(f"nothing is named {pattern!r}: choose from {', '.join(names)}")
     return [name for name in names if any(fnmatchcase(name, p) for p in patterns or ["*"])]
 
 
@@ -102,4 +102,4 @@ class Report:
         """Prints the failures, and returns the exit status."""
         for line in Table(self._results).failures():
             print(line)
-        return self._results.exit_status()
+        return int(bool(self._results.failures()))

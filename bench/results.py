@@ -27,6 +27,8 @@ class RowResult:
     cells: dict[str, Cell]
 
     def speedup(self, engine: str) -> float | None:
+        if BASELINE not in self.cells or engine not in self.cells:
+            return None
         baseline, own = self.cells[BASELINE].median, self.cells[engine].median
         return baseline / own if baseline and own else None
 

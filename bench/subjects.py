@@ -6,12 +6,13 @@ import select
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from bench.engines import Engine
 from bench.errors import RunError, describe_exit
 from bench.paths import CHECKOUT
-from bench.suites import Function, Program
+from bench.suites import Program
 
 
 class SteadyOutput:
@@ -47,11 +48,11 @@ class WholeProcess(SteadyOutput):
 class WarmWorker:
     """All samples come from one process, which sleeps while it is another engine's turn."""
 
-    def __init__(self, engine: Engine, row: Function, timeout: float) -> None:
+    def __init__(self, engine: Engine, arguments: Sequence[str], timeout: float) -> None:
         self._timeout = timeout
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (closed by close())
         self._process = subprocess.Popen(
-            [engine.python, "-m", "bench.worker", row.name],
+            [engine.python, *arguments],
             env=engine.environment,
             cwd=CHECKOUT,
             stdin=subprocess.PIPE,

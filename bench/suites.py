@@ -1,7 +1,8 @@
 """What is measured: the suites and their rows."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -26,8 +27,11 @@ class Function:
     name: str
     warmup_seconds: float
     folder: str
-    pyperf_name: str
-    arguments: tuple[str, ...]
+    pyperf_name: str  # Empty for the first benchmark that the script defines.
+    arguments: Sequence[str]
+
+    def worker_arguments(self) -> list[str]:
+        return ["-m", "bench.worker", json.dumps(asdict(self))]
 
 
 Row = Program | Function
@@ -91,8 +95,6 @@ APPS = (
     _app("sympy_str", "sympy"),
     _app("yaml"),
 )
-
-FUNCTIONS = {row.name: row for row in KERNELS + APPS}
 
 
 def _programs(folder: Path) -> tuple[Program, ...]:
