@@ -37,6 +37,7 @@ constexpr Pass kPipeline[] = {
     {"phis", false, plainly<passes::simplify_phis>},
     {"reuse", true, plainly<passes::reuse_values>},
     {"streams", true, form_streams},
+    {"bounds", true, plainly<passes::remove_bounds_checks>},
     {"dead-code", true, plainly<passes::remove_dead_code>},
     {"references", false, count_references},
     {"conditions", true, plainly<passes::fuse_conditions>},

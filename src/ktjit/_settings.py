@@ -16,7 +16,7 @@ VARIABLES = ("KTJIT", "KTJIT_EXCLUDE", "KTJIT_REPORT", "KTJIT_PERF", "KTJIT_DEBU
 # `ktjit bisect` sets the first, and the build reads the second.
 INTERNAL_VARIABLES = ("KTJIT_TRAIL", "KTJIT_BUILD_DIR")
 FLAGS = ("verify", "dump", "log", "spill")
-PASSES = ("inlining", "peeling", "reuse", "streams", "avx512", "dead-code", "conditions")
+PASSES = ("inlining", "peeling", "reuse", "streams", "avx512", "bounds", "dead-code", "conditions")
 
 
 def warn(message: str) -> None:

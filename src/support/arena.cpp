@@ -29,7 +29,11 @@ class LastingMemory final : public std::pmr::memory_resource {
 // A heap of its own would be simpler to free, but it can take over the pages of threads that have
 // ended, and destroying it would then free lasting memory too.
 Arena::~Arena() {
-  while (chunks_) mi_free(std::exchange(chunks_, *static_cast<void**>(chunks_)));
+  constexpr int kManyChunks = 32;
+  int count = 0;
+  for (; chunks_; count++) mi_free(std::exchange(chunks_, *static_cast<void**>(chunks_)));
+  // The next compilation of this size is far off, so its pages go back to the system.
+  if (count > kManyChunks) mi_collect(true);
 }
 
 void Arena::grow(size_t size) {

@@ -20,6 +20,9 @@ struct StreamRules {
 // Puts a Stream in front of each loop that has a Landmark and can run on vectors.
 void form_streams(ir::Graph& graph, const StreamRules& rules);
 
+// It runs after that, which counts on every access having its own check.
+void remove_bounds_checks(ir::Graph& graph);
+
 void remove_dead_code(ir::Graph& graph);
 
 // Makes branches and guards compare for themselves. It runs after the counting of references, which

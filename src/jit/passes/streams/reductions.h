@@ -5,7 +5,7 @@
 
 #include "jit/ir/kernel.h"
 
-namespace ktjit::passes {
+namespace ktjit::passes::streams {
 
 struct Reduction {
   ir::Kernel::Carried::Kind kind;
@@ -24,4 +24,4 @@ std::optional<Reduction> reduction_of(const ir::Instr* phi, const ir::Instr* nex
 std::optional<int64_t> replacement_of(const ir::Instr* phi, const ir::Instr* next,
                                       const ir::Instr* test);
 
-}  // namespace ktjit::passes
+}  // namespace ktjit::passes::streams

@@ -1,11 +1,11 @@
-#include "jit/passes/reductions.h"
+#include "jit/passes/streams/reductions.h"
 
 #include <bit>
 #include <utility>
 
-#include "jit/passes/lanes.h"
+#include "jit/passes/streams/lanes.h"
 
-namespace ktjit::passes {
+namespace ktjit::passes::streams {
 namespace {
 
 using namespace ir;
@@ -77,4 +77,4 @@ std::optional<int64_t> replacement_of(const Instr* phi, const Instr* next, const
   return replaces(next, phi, test, constant, visits) ? constant : std::nullopt;
 }
 
-}  // namespace ktjit::passes
+}  // namespace ktjit::passes::streams

@@ -6,7 +6,7 @@
 
 #include "jit/ir/graph.h"
 
-namespace ktjit::passes {
+namespace ktjit::passes::streams {
 
 class Preheader {
  public:
@@ -35,4 +35,4 @@ class Preheader {
   std::vector<Instr*> code_;
 };
 
-}  // namespace ktjit::passes
+}  // namespace ktjit::passes::streams

@@ -1,8 +1,8 @@
-#include "jit/passes/preheader.h"
+#include "jit/passes/streams/preheader.h"
 
 #include "jit/ir/fold.h"
 
-namespace ktjit::passes {
+namespace ktjit::passes::streams {
 
 using namespace ir;
 
@@ -50,4 +50,4 @@ void Preheader::commit() {
   instrs.insert(instrs.end() - 1, code_.begin(), code_.end());
 }
 
-}  // namespace ktjit::passes
+}  // namespace ktjit::passes::streams

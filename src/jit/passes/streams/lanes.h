@@ -10,7 +10,7 @@
 
 #include "jit/ir/graph.h"
 
-namespace ktjit::passes {
+namespace ktjit::passes::streams {
 
 class Lanes {
  public:
@@ -50,4 +50,4 @@ class Lanes {
   std::map<std::tuple<ir::Op, ir::Cond, int64_t, std::array<Instr*, 3>>, Instr*> made_;
 };
 
-}  // namespace ktjit::passes
+}  // namespace ktjit::passes::streams

@@ -1,11 +1,11 @@
-#include "jit/passes/lanes.h"
+#include "jit/passes/streams/lanes.h"
 
 #include <algorithm>
 #include <bit>
 
 #include "jit/ir/fold.h"
 
-namespace ktjit::passes {
+namespace ktjit::passes::streams {
 namespace {
 
 using namespace ir;
@@ -205,4 +205,4 @@ Instr* Lanes::select(Instr* mask, Instr* if_set, Instr* otherwise) {
   return step;
 }
 
-}  // namespace ktjit::passes
+}  // namespace ktjit::passes::streams
