@@ -80,6 +80,10 @@ QUIET = {
     "heapq.heapreplace(a, b)": list(product([[1, 3, 2, 7], [1], [], [1, "x", 2]], [5, 0, 2, NAN])),
     "a.append(b)": list(product([array("d"), array("B"), array("q")], [1.5, 300, 2**64, None])),
     "len(a[b:c]), a[b:c] is a": list(product(BUFFERS[:3], [1, 0, -2, 9], [3, None, 0])),
+    "a[0] = a[1] ^ a[0]\nreturn [x >> 3 for x in a]": [(array("Q", [w, 5]),) for w in WORDS[:6]],
+    "x = a * 1.5\nb[0] = x if x > 0 else -x\nreturn b[0] is x": list(
+        product([1.0, -1.0], [[0], array("d", [0])])
+    ),
     "(*a, *b)": list(product(ROWS, ROWS)),
     "list(a), set()": [(range(3),), (range(0),), (range(2**70),), (range(2**62),)],
     "[x for x, y in zip(a, b, strict=True)]": list(product(ROWS, ROWS)),

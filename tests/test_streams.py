@@ -32,6 +32,8 @@ LOOPS = {
     EACH + "if a[i] > b[i]:\n        c[i] = a[i]": "ddd",
     EACH + "x = a[i] - 1.0\n    if x < 0.0:\n        x = 0.0\n    c[i] = x": "ddd",
     EACH + "c[i] = a[i] * b[3]": "ddd",
+    EACH + "x = a[i]\n    c[i] = x if x > 0.0 else k * x": "ddd",
+    EACH + "c[i] = max(-32768, min(32767, a[i] * 99 + b[i]))": "hhh",
     EACH + "if a[i] == k:\n        break": "hBh",
     INNER + "c[i] = (a[i - 1] + a[i] + a[i + 1]) // 3": "BBB",
     INNER + "c[i] = (a[i - 1] - 2 * a[i] + a[i + 1]) // 5": "bbh",

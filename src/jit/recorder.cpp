@@ -26,6 +26,19 @@ bool overflows(Operator op, int64_t a, int64_t b) {
   }
 }
 
+// Whether this is a buffer of unsigned words, and the one at `index` has its top bit set.
+bool is_huge_element(PyObject* buffer, int64_t index) {
+  const Py_buffer* view = PyMemoryView_Check(buffer) ? flat_buffer(buffer) : nullptr;
+  char code = view                             ? view->format[0]
+              : is_array_type(Py_TYPE(buffer)) ? array_type_code(buffer)
+                                               : '\0';
+  if (code != 'Q' && code != 'L' && code != 'N') return false;
+  Ref element(PySequence_GetItem(buffer, index));
+  int64_t value = 0;
+  if (!element) PyErr_Clear();
+  return element && !int_value(element.get(), value);
+}
+
 bool is_named(PyObject* callable, std::string_view name) {
   return PyCFunction_Check(callable) && as<PyCFunctionObject>(callable)->m_ml->ml_name == name;
 }
@@ -209,6 +222,7 @@ class Observation {
       if (index < 0) index += Py_SIZE(container);
       return index >= 0 && index < Py_SIZE(container) ? PyList_GET_ITEM(container, index) : nullptr;
     }
+    if (small_value(key, index)) note(kHugeInt, is_huge_element(container, index));
     if (PyAnySet_CheckExact(container)) note(kOddKey, hash_of(key) == kNoHash);
     if (!PyDict_Check(container)) return nullptr;
     intptr_t entry = dict_find(container, key);
@@ -264,9 +278,9 @@ class Observation {
     if (at_.arg == 3) note_sign(operand(4));
   }
 
-  void stepped(PyObject* object) {
+  void stepped(PyObject* object, int owners = 1) {
     PyTypeObject* type = Py_TYPE(object);
-    note(kPinned, Py_REFCNT(object) > 1);
+    note(kPinned, Py_REFCNT(object) > owners);
     if (type == &PyRangeIter_Type) note(kPinned, word_at<intptr_t>(object, layout.range_step) != 1);
     bool numbers = iterates_numbers(type);
     if (!numbers && type != &PyListIter_Type && type != &PyTupleIter_Type &&
@@ -275,12 +289,14 @@ class Observation {
     PyObject* sequence = word_at(object, layout.iterator_sequence);
     note(kPinned,
          !sequence || (!numbers && PyType_HasFeature(Py_TYPE(sequence), Py_TPFLAGS_HEAPTYPE)));
-    if (sequence && numbers) note_value(3, sequence);
+    if (!sequence || !numbers) return;
+    note_value(3, sequence);
+    note(kHugeInt, is_huge_element(sequence, word_at<int64_t>(object, layout.iterator_index)));
   }
 
-  void iterator(PyObject* object) {
+  void iterator(PyObject* object, int owners = 1) {
     note_value(0, object);
-    stepped(object);
+    stepped(object, owners);
     if (PyGen_CheckExact(object) || PyCoro_CheckExact(object)) note_target(object);
     std::span<PyObject*> inner;
     PyObject* enumerated =
@@ -353,7 +369,9 @@ class Observation {
       }
       case Send: return iterator(operand(0));
       case ForIter:
-        if (Ref stepped = iterator_in_place_of(operand(0))) iterator(stepped.get());
+        if (Ref stepped = iterator_in_place_of(operand(0))) {
+          iterator(stepped.get(), 1 + (stepped.get() == operand(0)));
+        }
         return;
       case GetIter:
         if (PyRange_Check(operand(0))) note_sign(word_at(operand(0), layout.range_start + 16));

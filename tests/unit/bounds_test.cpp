@@ -14,11 +14,11 @@ TEST_CASE("bounds: only the arm where the index is less needs no checks") {
       v1:i = Param imm=1
       Branch v0 v1 cond=lt -> b1 b2
     b1:
-      Guard v0 v1 cond=below {}
-      v2:i = AddChecked v0 #1 {}
+      Guard v0 v1 cond=below { run | }
+      v2:i = AddChecked v0 #1 { run | }
       Return v2
     b2:
-      Guard v0 v1 cond=below {}
+      Guard v0 v1 cond=below { run | }
       Return v0)",
              R"(
     b0:
@@ -29,7 +29,7 @@ TEST_CASE("bounds: only the arm where the index is less needs no checks") {
       v2:i = Add v0 #1
       Return v2
     b2:
-      Guard v0 v1 cond=below {}
+      Guard v0 v1 cond=below { run | }
       Return v0)");
 }
 
@@ -41,10 +41,10 @@ TEST_CASE("bounds: an index that may be negative, or another length, keeps its c
       v2:i = Param imm=2 range=0,9
       Branch v0 v1 cond=lt -> b1 b4
     b1:
-      Guard v0 v1 cond=below {}
+      Guard v0 v1 cond=below { run | }
       Branch v2 v1 cond=lt -> b2 b3
     b2:
-      Guard v2 v0 cond=below {}
+      Guard v2 v0 cond=below { run | }
       Return v0
     b3:
       Return v1

@@ -8,7 +8,7 @@ namespace {
 
 using ir::Width;
 
-// By type code. Unsigned words are taken only while their top bit is clear.
+// By type code. An unsigned word is an ordinary number until one with its top bit set is seen.
 constexpr Element kElements[] = {
     {'B', Rep::Int, Width::U8, 0, UINT8_MAX},
     {'b', Rep::Int, Width::I8, INT8_MIN, INT8_MAX},
@@ -25,6 +25,10 @@ constexpr Element kElements[] = {
     {'f', Rep::Float, Width::F32},
     {'d', Rep::Float, Width::Word},
 };
+
+bool is_unsigned_word(const Element& element) {
+  return element.width == Width::Word && element.low == 0;
+}
 
 // Only foreign code can release a view, and nothing else about it changes.
 Instr* view_field(Builder& b, Instr* view, int offset, Width width = Width::Word) {
@@ -104,6 +108,7 @@ Instr* length_of_view(Builder& b, Value* view) {
 
 Value* load_element(Builder& b, const Element& element, const Address& address) {
   Instr* raw = b.load(element.rep, address);
+  if (is_unsigned_word(element) && b.site().has(jit::kHugeInt)) return from_unsigned(b, raw);
   if (element.rep == Rep::Int) b.guard_within(raw, element.low, element.high);
   return b.number(raw);
 }
@@ -114,6 +119,9 @@ Value* element_at(Builder& b, Value* buffer, Instr* index) {
 }
 
 Instr* raw_element(Builder& b, const Element& element, Value* value, int operand) {
+  if (is_unsigned_word(element) && (is_wide(value) || b.site().has(jit::kHugeOperand))) {
+    return b.type_of(value, operand) == &PyLong_Type ? unsigned_word(b, value) : nullptr;
+  }
   bool from_float = element.rep == Rep::Float && b.type_of(value, operand) == &PyFloat_Type;
   Instr* raw = from_float ? b.raw_float(value) : index_operand(b, value, operand);
   if (!raw || element.rep == Rep::Float) return raw ? b.raw_float(value) : nullptr;

@@ -86,15 +86,44 @@ void Builder::lower_through(int last) {
   if (graph.value_count() > kMaxValues) give_up();
 }
 
+// After `x if c else y`, joining the paths would box a number that is `x` on only some of them. If
+// little is left of the block, each path does that on its own.
+bool Builder::is_better_copied(const jit::Flow::Block& block, std::vector<Path>& paths) {
+  constexpr int kMaxInstructions = 14;
+  auto code =
+      std::span(frame->unit.bytecode.instructions).subspan(block.first, block.end - block.first);
+  auto calls = [](const Instruction& at) {
+    return at.opcode == Opcode::Call || at.opcode == Opcode::Send || at.opcode == Opcode::ForIter;
+  };
+  auto shares_number = [](const Path& one) {
+    Value* top = one.slots.back().value;
+    return top->is_number() && top->is_unmade() &&
+           std::ranges::count(one.slots, top, &Slot::value) > 1;
+  };
+  return paths.size() > 1 && paths.size() <= 3 && code[0].depth > 0 &&
+         code.size() <= kMaxInstructions && has_room() && std::ranges::none_of(code, calls) &&
+         std::ranges::any_of(paths, shares_number);
+}
+
 void Builder::run_block(int block) {
   std::vector<Path> paths = std::move(frame->arrivals[block]);
   frame->arrivals[block].clear();
   if (paths.empty() || failed_) return;
   const jit::Flow::Block& range = frame->unit.flow.blocks[block];
-  frame->index = range.first;
-  merge(paths);
-  lower_through(range.end - 1);
-  go_to(range.end);
+  auto run_from = [&](std::vector<Path> starts) {
+    frame->index = range.first;
+    merge(starts);
+    lower_through(range.end - 1);
+    go_to(range.end);
+  };
+  if (!is_better_copied(range, paths)) return run_from(std::move(paths));
+  for (size_t i = 0; i < paths.size(); i++) {
+    uint64_t outer = enter_context(i);
+    run_from({std::move(paths[i])});
+    context = outer;
+    copies_++;
+  }
+  copies_ -= static_cast<int>(paths.size());
 }
 
 bool Builder::worth_peeling(const jit::Flow::Loop& loop) const {

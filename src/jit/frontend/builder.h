@@ -296,6 +296,7 @@ class Builder {
   Instr* access_local(Op op, Instr* value, const Activation& owner, int number);
   void run_loop(int loop);
   void run_members(int loop);
+  bool is_better_copied(const jit::Flow::Block& block, std::vector<Path>& paths);
   void run_block(int block);
   bool worth_peeling(const jit::Flow::Loop& loop) const;
   bool may_stream(const jit::Flow::Loop& loop) const;

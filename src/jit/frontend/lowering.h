@@ -71,6 +71,7 @@ Instr* power_of_float(Builder& b, Instr* base, Instr* exponent);
 bool is_wide(const Value* value);
 // The bits of an int that is, or is guarded to be, in 0 .. 2**64 - 1. Otherwise null.
 Instr* unsigned_word(Builder& b, Value* value);
+Value* from_unsigned(Builder& b, Instr* bits);
 Instr* compare_wide(Builder& b, Cond cond, Value* left, Value* right);
 Value* operate_on_wide(Builder& b, cpython::Operator op, Value* left, Value* right);
 

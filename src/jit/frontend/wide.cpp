@@ -107,12 +107,6 @@ bool guard_unsigned(Builder& b, Value* value) {
   return true;
 }
 
-Value* from_unsigned(Builder& b, Instr* bits) {
-  Value* number = b.number(bits);
-  if (bits->range.low >= 0) return number;
-  return b.virtual_object({Kind::Unsigned, &PyLong_Type}, {&number, 1});
-}
-
 bool is_word(const Value* value) { return value->is_number() || value->is(Kind::Unsigned); }
 
 Value* remainder(Builder& b, Value* left, Value* right) {
@@ -181,6 +175,12 @@ Value* combine_words(Builder& b, Operator op, Value* left, Value* right) {
 
 bool is_wide(const Value* value) {
   return value->is(Kind::Unsigned) || value->is(Kind::Arithmetic);
+}
+
+Value* from_unsigned(Builder& b, Instr* bits) {
+  Value* number = b.number(bits);
+  if (bits->range.low >= 0) return number;
+  return b.virtual_object({Kind::Unsigned, &PyLong_Type}, {&number, 1});
 }
 
 Instr* unsigned_word(Builder& b, Value* value) {
