@@ -147,8 +147,7 @@ def test_a_profiler_that_starts_within_a_delegate_sees_every_frame_yield():
         yield from inner()
 
     g = outer()
-    for _ in range(HOT + 1):
-        next(g)
+    sum(itertools.islice(g, HOT + 1))
     sys.setprofile(None)
     return [name for event, name in events if event == "return"]
 

@@ -4,7 +4,10 @@ import enum
 import heapq  # noqa: F401
 import itertools  # noqa: F401
 import math
+import mmap
+import os
 import random
+import time
 from array import array
 from collections import OrderedDict, deque
 from itertools import product
@@ -195,6 +198,20 @@ def test_a_view_is_released_while_its_loop_runs():
         function(memoryview(b"abcd"), -1)
     assert_compiled(function)
     return [outcome(function, memoryview(b"abcd"), at) for at in range(5) for _ in range(30)]
+
+
+@compared
+def test_a_loop_that_waits_on_shared_memory_sees_the_write():
+    function = define("turns = 0\nwhile not a[0]:\n    turns += 1\nreturn a[0]", {})
+    view = memoryview(mmap.mmap(-1, 8))
+    if not (child := os.fork()):
+        time.sleep(0.3)
+        view[0] = 7
+        os._exit(0)
+    seen = function(view)
+    os.waitpid(child, 0)
+    assert_compiled(function)
+    return seen
 
 
 @compared

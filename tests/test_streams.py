@@ -178,6 +178,17 @@ def test_a_loop_that_gets_hot_in_its_only_call(source, codes):
     return result
 
 
+@checked(modes=["1"])
+def test_both_arms_store_through_one_address():
+    function = loop(EACH + "x = a[i]\n    c[i] = x if x > 0.0 else k * x")
+    observe(function, *arguments(random.Random(1), "ddd", 9000))
+    for line in str(ktjit.explain(function, ir=True)).splitlines():
+        if " = Stream " in line:
+            operands = line.split(" = Stream ")[1].split(" imm=")[0].split()
+            assert len(set(operands)) == len(operands), line
+    assert has_stream(function) == HAS_VECTORS
+
+
 OVERLAPS = {
     EACH + "c[i] = (a[i] + 1) & 127": "B",
     EACH + "c[i] = a[i] * 0.5 + b[2]": "d",

@@ -18,12 +18,21 @@ size_t recent_place(const PyTypeObject* type) {
   return (reinterpret_cast<uintptr_t>(type) * 0x9E3779B97F4A7C15) >> 56;
 }
 
+// Other code gets the same numbers as it would without ktjit.
+int add_last_dict_watcher(PyDict_WatchCallback callback) {
+  int watcher = PyDict_AddWatcher(callback);
+  int later = watcher < 0 ? -1 : add_last_dict_watcher(callback);
+  PyErr_Clear();
+  if (later >= 0) PyDict_ClearWatcher(watcher);
+  return std::max(watcher, later);
+}
+
 }  // namespace
 
 bool Tree::start(FunctionListener listener) {
   watching = this;
   listener_ = listener;
-  dict_watcher_ = PyDict_AddWatcher(
+  dict_watcher_ = add_last_dict_watcher(
       [](PyDict_WatchEvent event, PyObject* dict, PyObject* key, PyObject* value) {
         watching->on_dict_event(event, dict, key, value);
         return 0;

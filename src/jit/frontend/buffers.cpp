@@ -59,11 +59,15 @@ Address view_element(Builder& b, Instr* view, const Element& element, Instr* ind
   Instr* data = view_field(b, view, layout.view.data);
   Instr* stride = view_field(b, view_field(b, view, layout.view.strides), 0);
   if (b.site().has(jit::kStrided)) {
-    return {b.arithmetic(Op::Add, data, b.arithmetic(Op::Mul, index, stride)), 0, heap::kBuffers,
-            nullptr, element.width};
+    return {b.arithmetic(Op::Add, data, b.arithmetic(Op::Mul, index, stride)),
+            0,
+            heap::kBuffers,
+            nullptr,
+            element.width,
+            true};
   }
   b.guard(Cond::Eq, stride, b.integer(1 << ir::log2_size(element.width)));
-  return {data, 0, heap::kBuffers, index, element.width};
+  return {data, 0, heap::kBuffers, index, element.width, true};
 }
 
 Address element_address(Builder& b, Value* buffer, const Element& element, Instr* index) {

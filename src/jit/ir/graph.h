@@ -141,6 +141,18 @@ inline Instr* resolve(Instr* instr) {
   return instr;
 }
 
+// Known objects are separate instructions, so that each has a short life, and still equal.
+inline int64_t identity(const Instr* value) {
+  return value->op == Op::Known ? value->imm : reinterpret_cast<int64_t>(value);
+}
+
+inline bool is_same_operation(const Instr* a, const Instr* b) {
+  return a->op == b->op && a->rep == b->rep && a->cond == b->cond && a->width == b->width &&
+         a->has(kNegated) == b->has(kNegated) && a->imm == b->imm && a->offset == b->offset &&
+         a->helper == b->helper && a->heap == b->heap &&
+         std::ranges::equal(a->inputs, b->inputs, {}, identity, identity);
+}
+
 // The letter of the signature that governs the operand at `index`, or 0 if there are too many.
 char operand_letter(Op op, size_t index);
 

@@ -84,18 +84,6 @@ class Reuse {
     write(changed);
   }
 
-  // Known objects are separate instructions, so that each has a short life, and still equal.
-  static int64_t identity(const Instr* value) {
-    return value->op == Op::Known ? value->imm : reinterpret_cast<int64_t>(value);
-  }
-
-  static bool same(const Instr* a, const Instr* b) {
-    return a->op == b->op && a->rep == b->rep && a->cond == b->cond && a->width == b->width &&
-           a->has(kNegated) == b->has(kNegated) && a->imm == b->imm && a->offset == b->offset &&
-           a->helper == b->helper && a->heap == b->heap &&
-           std::ranges::equal(a->inputs, b->inputs, {}, identity, identity);
-  }
-
   int& bucket(const Instr* key, uint32_t epoch) {
     uint64_t hash = static_cast<uint64_t>(key->op) + key->imm * 31 + int64_t{key->offset} * 131 +
                     uint64_t{epoch} * 8191;
@@ -115,7 +103,7 @@ class Reuse {
     int at = bucket(instr, now);
     for (int probes = 0; at >= 0 && probes < kMaxProbes; at = available_[at].next, probes++) {
       const Available& other = available_[at];
-      if (other.epoch == now && same(other.key, instr) &&
+      if (other.epoch == now && is_same_operation(other.key, instr) &&
           dominators_.dominates(other.block, instr->block)) {
         return other.value;
       }

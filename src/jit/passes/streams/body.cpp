@@ -43,7 +43,8 @@ bool Plan::expect(const Instr* test, bool outcome, const Flow& flow) {
 }
 
 bool Plan::follow_invariant(Instr* instr) {
-  if ((!instr->is(kPure) && instr->op != Op::Known) || instr->is(kOwned)) return false;
+  if ((!instr->is(kPure) && instr->op != Op::Known && instr->op != Op::Load) || instr->is(kOwned))
+    return false;
   std::vector<Instr*> inputs;
   for (Instr* input : instr->inputs) inputs.push_back(value_of(input).invariant);
   values_[instr] = {hoist(instr, inputs)};

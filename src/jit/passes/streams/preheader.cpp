@@ -9,6 +9,10 @@ using namespace ir;
 Instr* Preheader::emit(Instr* instr) {
   Instr* folded = fold(graph_, instr);
   if (folded != instr) return folded;
+  // The arms of a branch each have their own copy of an address, and a kernel needs to have one.
+  auto earlier = std::ranges::find_if(
+      code_, [&](const Instr* other) { return is_same_operation(other, instr); });
+  if (earlier != code_.end() && instr->is(kPure)) return *earlier;
   instr->block = landmark_->block->predecessors[0];
   return code_.emplace_back(instr);
 }
