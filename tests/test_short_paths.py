@@ -16,6 +16,7 @@ from test_harness import (
     HOT,
     Mortal,
     assert_compiled,
+    assert_quiet,
     compared,
     define,
     disturb,
@@ -198,6 +199,36 @@ def test_a_view_is_released_while_its_loop_runs():
         function(memoryview(b"abcd"), -1)
     assert_compiled(function)
     return [outcome(function, memoryview(b"abcd"), at) for at in range(5) for _ in range(30)]
+
+
+class Defaults:
+    limit = 1000
+
+    def __init__(self, **own):
+        for name, value in own.items():
+            setattr(self, name, value)
+
+
+class ListWithDefaults(Defaults, list):
+    pass
+
+
+DEFAULTS = ["Defaults.limit = 5", "del Defaults.limit", "Defaults.limit = property(lambda _: 6)"]
+DEFAULTS += ["owners[0].limit = 7", "del owners[1].limit", "vars(owners[0])['limit'] = 8"]
+
+
+@compared(
+    rows={
+        f"{kind.__name__}: {change}": kind
+        for kind in (Defaults, ListWithDefaults)
+        for change in DEFAULTS
+    }
+)
+def test_a_class_gives_what_some_of_its_instances_lack(row, kind):
+    owners = (kind(), kind(limit=2))
+    function = warm(define("[owner.limit for owner in a]", {}), owners)
+    assert_quiet(function)
+    return disturb(function, [owners], row.split(": ", 1)[1], globals() | {"owners": owners})
 
 
 @compared

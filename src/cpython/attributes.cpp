@@ -33,6 +33,8 @@ Attribute behind_instance(PyTypeObject* type, PyObject* name, Attribute found) {
   return {.kind = Kind::Field,
           .index = index,
           .offset = static_cast<int>(type->tp_basicsize) + layout.values.items + index * 8,
+          .object = found.kind == Kind::Value && found.object == found.descriptor ? found.object
+                                                                                  : nullptr,
           .descriptor = found.descriptor};
 }
 
@@ -283,7 +285,8 @@ Cached& entry_for(const PyTypeObject* type, const PyObject* name, bool storing) 
   const Attribute& attribute = cached(Py_TYPE(owner), name, false);
   if (attribute.kind == Kind::Slot ||
       (attribute.kind == Kind::Field && inline_values(owner)->valid)) {
-    return field_at(owner, attribute.offset);
+    PyObject* own = field_at(owner, attribute.offset);
+    return own ? own : attribute.object;
   }
   if (attribute.kind == Kind::Class) return as_object(Py_TYPE(owner));
   bool in_class = attribute.kind == Kind::Value || attribute.kind == Kind::Method;
@@ -293,7 +296,7 @@ Cached& entry_for(const PyTypeObject* type, const PyObject* name, bool storing) 
     if (PyObject* own = find_in_instance(owner, name); own != absent()) return own;
   }
   unbound = attribute.kind == Kind::Method;
-  return in_class ? attribute.object : nullptr;
+  return attribute.object;
 }
 
 [[gnu::noinline]] PyObject* peek_slowly(PyObject* owner, PyObject* name, bool method) {
@@ -360,7 +363,8 @@ PyObject* peek_attribute(PyObject* owner, PyObject* name) {
   const generic::Cached& entry = generic::entry_for(Py_TYPE(owner), name, false);
   Kind kind = entry.is_for(Py_TYPE(owner), name, false) ? entry.attribute.kind : Kind::Other;
   if (kind == Kind::Slot || (kind == Kind::Field && inline_values(owner)->valid)) {
-    return field_at(owner, entry.attribute.offset);
+    PyObject* own = field_at(owner, entry.attribute.offset);
+    return own ? own : entry.attribute.object;
   }
   return generic::peek_slowly(owner, name, false);
 }

@@ -11,7 +11,7 @@ struct Attribute {
   enum class Kind : uint8_t {
     Other,        // only the generic form will do
     Missing,      // the class does not have it
-    Field,        // an inline value at `offset`, unless that is empty
+    Field,        // an inline value at `offset`; if that is empty, `object`, if there is one
     Slot,         // the word at `offset`, unless that is empty
     TupleItem,    // the item at `index`
     Value,        // `object` itself

@@ -244,6 +244,8 @@ class Observation {
     note(kNoValues,
          PyType_HasFeature(Py_TYPE(owner), Py_TPFLAGS_INLINE_VALUES) && !has_valid_values(owner));
     note(kOwnDict, has_dict_object(owner));
+    PyObject* own = at_.opcode == Opcode::LoadAttr ? find_in_instance(owner, at_.object) : nullptr;
+    if (own) note(own == absent() ? kOldEmpty : kOldFilled);
   }
 
   void store_attribute() {

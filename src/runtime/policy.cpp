@@ -26,6 +26,9 @@ constexpr int kSizeForOneRound = 150;  // instructions
 // An exit that only more general code would avoid must also be frequent, or it is the cheaper of
 // the two.
 constexpr uint32_t kMicrosecondsPerHit = 100;
+// In a large program no version runs that often, and an exit that goes on is worth avoiding.
+constexpr int kVersionsOfLargeProgram = 200;
+constexpr int kRoundsOfLastingExit = 40;
 constexpr int kMaxTrouble = 3;
 
 uint32_t microseconds() {
@@ -213,7 +216,9 @@ void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, b
   bool learned = site.changed > version.born;
   bool frequent = engine->settings.eager || reason == Reason::Unseen || reason == Reason::Stale ||
                   reason == Reason::Early ||
-                  microseconds() - exit.since < threshold * kMicrosecondsPerHit;
+                  microseconds() - exit.since < threshold * kMicrosecondsPerHit ||
+                  (engine->statistics.compiled > kVersionsOfLargeProgram &&
+                   exit.rounds >= kRoundsOfLastingExit);
   if (!learned && !(frequent && generalize(version, reason, *code, site))) return;
   if (!learned) site.changed = ++engine->clock;
   // The path that was never seen is about to run once more.

@@ -137,6 +137,26 @@ std::optional<Lookup> look_in_instance(Builder& b, Value* owner, PyObject* name,
   return Lookup{b.object(value), b.integer(1)};
 }
 
+// For a value in a class that some of its instances have overridden, and others have not.
+bool load_with_default(Builder& b, Value* owner, PyObject* name, const Attribute& attribute) {
+  bool field = attribute.kind == Kind::Field;
+  if (!attribute.object || attribute.object != attribute.descriptor ||
+      (!field && attribute.kind != Kind::Value))
+    return false;
+  if (field && owner->is(Shape::Kind::Instance) && !virtual_field(owner, attribute.offset))
+    return give(b, b.constant(attribute.object));
+  bool varies = field
+                    ? b.site().has(jit::kOldEmpty)
+                    : b.site().has(jit::kOldFilled) && attribute.shadow != Attribute::Shadow::Never;
+  if (!varies || owner->shape || b.site().trouble) return false;
+  Lookup found =
+      field ? *look_in_instance(b, owner, name, attribute, true) : own_lookup(b, owner, name);
+  b.either(
+      found.present, [&] { give(b, found.take(b)); },
+      [&] { give(b, b.constant(attribute.object)); });
+  return true;
+}
+
 std::optional<Attribute> rely_on_attribute(Builder& b, PyTypeObject* type, PyObject* name) {
   Attribute attribute = cpython::attribute_for_load(type, name);
   bool reliable =
@@ -293,6 +313,7 @@ std::optional<Lookup> look_up_plainly(Builder& b, Value* owner, PyObject* name, 
 bool load_from_instance(Builder& b, Value* owner, PyObject* name) {
   std::optional<Attribute> attribute = rely_on_attribute(b, owner->type, name);
   if (!attribute) return false;
+  if (load_with_default(b, owner, name, *attribute)) return true;
   switch (attribute->kind) {
     case Kind::Property:
       if (b.at().pushes == 2) return false;
