@@ -3,12 +3,16 @@
 //
 // Each of the collections before that one shuffles what survives it. A piece of garbage that is
 // left for it has the list sorted when it dies.
+#include "cpython/internal.h"
+//
 #include "cpython/farewell.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <map>
 
+#include "cpython/generators.h"
 #include "cpython/heap.h"
 #include "support/arena.h"
 
@@ -29,19 +33,30 @@ void append(PyGC_Head* list, PyGC_Head* link) {
   _PyGCHead_SET_PREV(list, link);
 }
 
-// Only for these does anything show of their place in the list, so they keep their order.
-bool is_seen_dying(PyObject* object) {
-  Py_ssize_t references = Py_TYPE(object)->tp_weaklistoffset;
-  return Py_TYPE(object)->tp_finalize || Py_TYPE(object)->tp_del || PyWeakref_Check(object) ||
-         (references && field_at(object, static_cast<int>(references))) ||
-         (Py_TYPE(object)->tp_flags & Py_TPFLAGS_TYPE_SUBCLASS) || PyModule_Check(object);
+// The standard streams, and the buffers and files under them.
+std::vector<PyObject*> standard_streams;
+
+// Sorting changes the order in which objects die, so none may have anything to do then.
+bool has_last_words(PyObject* object) {
+  PyTypeObject* type = Py_TYPE(object);
+  if (!type->tp_finalize && !type->tp_del) return false;
+  bool is_idle = (PyGen_CheckExact(object) || (PyCoro_CheckExact(object) && has_started(object))) &&
+                 !is_suspended(object);
+  return !is_idle && !std::ranges::count(standard_streams, object);
 }
 
-void sort(PyGC_Head* list) {
+// Weak references have their callbacks called in the order of their objects.
+bool keeps_its_place(PyObject* object) {
+  Py_ssize_t references = Py_TYPE(object)->tp_weaklistoffset;
+  return references && field_at(object, references);
+}
+
+bool sort(PyGC_Head* list) {
   std::map<uintptr_t, Starts> regions;
   std::vector<PyGC_Head*> seen;
   for (PyGC_Head* link = _PyGCHead_NEXT(list); link != list; link = _PyGCHead_NEXT(link)) {
-    if (is_seen_dying(_Py_FROM_GC(link))) {
+    if (has_last_words(_Py_FROM_GC(link))) return false;
+    if (keeps_its_place(_Py_FROM_GC(link))) {
       seen.push_back(link);
       continue;
     }
@@ -59,13 +74,15 @@ void sort(PyGC_Head* list) {
       }
     }
   }
+  return true;
 }
 
 void sort_in_next_collection(PyObject* /*trigger*/ = nullptr) {
   static int collections = 0;
-  if (collections++)
-    finds_memory([] { sort(&heap.collector->generations[NUM_GENERATIONS - 1].head); });
-  if (collections > kShufflingCollections) return;
+  bool goes_on = !collections++;
+  if (!goes_on)
+    finds_memory([&] { goes_on = sort(&heap.collector->generations[NUM_GENERATIONS - 1].head); });
+  if (!goes_on || collections > kShufflingCollections) return;
   Ref garbage(PyList_New(0));
   Ref trigger(PyCapsule_New(&heap, nullptr, sort_in_next_collection));
   if (!garbage || !trigger || PyList_Append(garbage.get(), trigger.get()) ||
@@ -77,9 +94,23 @@ void sort_in_next_collection(PyObject* /*trigger*/ = nullptr) {
 }  // namespace
 
 void order_heap_for_exit() {
-  if (heap.collector && !heap.collector->debug && heap.blocks &&
-      heap.blocks->mgmt.narenas_currently_allocated >= kLeastArenas)
-    sort_in_next_collection();
+  if (!heap.collector || heap.collector->debug || !heap.blocks ||
+      heap.blocks->mgmt.narenas_currently_allocated < kLeastArenas)
+    return;
+  for (const char* name : {"__stdin__", "__stdout__", "__stderr__"}) {
+    Ref stream = Ref::borrow(PySys_GetObject(name));
+    for (const char* part : {"buffer", "raw", "name"}) {
+      if (!stream) break;
+      finds_memory([&] { standard_streams.push_back(stream.get()); });
+      stream = Ref(PyObject_GetAttrString(stream.get(), part));
+    }
+    PyErr_Clear();
+  }
+  // A callback would be told of the garbage.
+  Ref module(PyImport_GetModule(KTJIT_NAME("gc")));
+  Ref callbacks(module ? PyObject_GetAttrString(module.get(), "callbacks") : nullptr);
+  if (!callbacks || PyObject_Not(callbacks.get()) == 1) sort_in_next_collection();
+  PyErr_Clear();
 }
 
 }  // namespace ktjit::cpython

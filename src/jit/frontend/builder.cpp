@@ -178,6 +178,7 @@ void Builder::run_loop(int index) {
   peeling_ += peel;
   int budget_before = inlined;
   int escapes_before = escapes;
+  int unchecked_before = unchecked_accesses;
   if (peel) run_copy(1);
   if (escapes - escapes_before > kMaxEscapesInPeeled) {
     frame->unit.sites[flow.blocks[loop.header].first].facts |= jit::kBusyLoop;
@@ -190,7 +191,8 @@ void Builder::run_loop(int index) {
     merge(entries);
     enter_context(index);
     Header header = open_loop(loop);
-    if (peel && escapes == escapes_before && may_stream(loop))
+    if (peel && escapes == escapes_before && unchecked_accesses == unchecked_before &&
+        may_stream(loop))
       exiting(graph.make(Op::Landmark, Rep::None), Reason::Early);
     go_to(frame->index);
     run_copy(2);

@@ -290,7 +290,8 @@ class Builder {
   uint64_t context = 0;
   int horizon = 0;  // the last instruction that the path at hand is to be built through
   int escapes = 0;
-  int inlined = 0;  // instructions, against the budget
+  int unchecked_accesses = 0;  // through pointers, which have no length
+  int inlined = 0;             // instructions, against the budget
 
  private:
   Instr* access_local(Op op, Instr* value, const Activation& owner, int number);

@@ -103,6 +103,7 @@ std::optional<Place> item_place(Builder& b, Value* container, Value* key, int op
   } else {
     memory = b.load(Rep::Int, address_of({container, nullptr, memory}, Width::Word));
     b.guard(Cond::Ne, memory, b.integer(0));
+    b.unchecked_accesses++;
   }
   return Place{container, kind.item, memory, 0, index};
 }

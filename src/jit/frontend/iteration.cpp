@@ -85,13 +85,13 @@ class Step {
       case Kind::SequenceIterator:
       case Kind::ReversedList: return is_sequence(b_, fields[0]->type) && is_int(fields[1]);
       case Kind::Enumerate:
-        return unpacks(2) && fields[0]->shape && can_take(fields[0], -1) && is_int(fields[1]);
+        return unpacks(2) && fields[0]->shape && (!is_wrapper(fields[0]) || !b_.site().trouble) &&
+               can_take(fields[0], -1) && is_int(fields[1]);
       default:
         return unpacks(std::ssize(fields) / 2) &&
                std::ranges::all_of(fields.first(fields.size() / 2), [&](Value* inner) {
-                 bool strict = iterator->shape->offsets[0];
-                 return inner->shape && can_take(inner, -1) &&
-                        (!strict || inner->shape->kind <= Kind::ReversedList);
+                 return inner->shape && inner->shape->kind <= Kind::ReversedList &&
+                        can_take(inner, -1);
                });
     }
   }
@@ -102,6 +102,7 @@ class Step {
       case Kind::RangeIterator: return take_from_range(iterator);
       case Kind::Enumerate: {
         Value* item = take(iterator->fields[0], -1);
+        if (is_wrapper(iterator->fields[0])) guard_leaves(item);
         Instr* count = iterator->fields[1]->raw;
         set(iterator->fields[1], b_.number(b_.arithmetic(Op::AddChecked, count, b_.integer(1))));
         keep(iterator->fields[2], item);
@@ -113,7 +114,9 @@ class Step {
           b_.guard(Cond::Eq, has_item(iterator->fields[0]), has_item(iterator->fields[i]));
         }
         for (size_t i = 0; i < items.size(); i++) {
+          zipped_ = std::span(items).first(i);
           items[i] = take(iterator->fields[i], -1);
+          zipped_.reset();
           keep(iterator->fields[items.size() + i], items[i]);
         }
         return tuple_of(b_, items);
@@ -227,9 +230,28 @@ class Step {
 
   // The reused tuple keeps its items until the next step, which shows in when they die.
   void keep(Value*& field, Value* item) {
-    bool unseen = item->is_number() || item->type == &PyUnicode_Type;
     dropped_.push_back(field);
-    set(field, unseen ? b_.constant(Py_None) : item);
+    set(field, to_keep(item));
+  }
+
+  static bool is_wrapper(const Value* iterator) {
+    return iterator->is(Kind::Zip) || iterator->is(Kind::Enumerate);
+  }
+
+  // While `enumerate` holds another iterator's tuple, that one reuses it only at every other step.
+  // How long it keeps its items then must make no difference.
+  void guard_leaves(Value* item) {
+    for (Value* part : item->fields) guard_leaves(part);
+    if (item->shape || item->is_number() || item->type == &PyUnicode_Type) return;
+    Instr* type = b_.load(Rep::Int, {item->object, layout.type, heap::kWorld});
+    Instr* flags = b_.load(Rep::Int, {type, offsetof(PyTypeObject, tp_flags), heap::kWorld});
+    b_.guard(Cond::Eq,
+             b_.arithmetic(Op::And, flags, b_.integer(Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HEAPTYPE)),
+             b_.integer(0));
+  }
+
+  Value* to_keep(Value* item) {
+    return item->is_number() || item->type == &PyUnicode_Type ? b_.constant(Py_None) : item;
   }
 
   void keep_in_tuple(Instr* tuple, int index, Value* item) {
@@ -239,7 +261,32 @@ class Step {
     });
   }
 
-  void go_on_while(Instr* truth) { b_.go_to(b_.fork(truth), b_.at().target); }
+  void go_on_while(Instr* truth) {
+    if (!zipped_) return b_.go_to(b_.fork(truth), b_.at().target);
+    go_on_or(truth, [&] { end_zip(*zipped_); });
+  }
+
+  // A `zip` keeps the items that it has taken, and the iterator that ends lets go of its sequence.
+  // A strict one goes on to end them all.
+  void end_zip(Values items) {
+    Value* zip = b_.operand(0);
+    while (zip->is(Kind::Enumerate)) zip = zip->fields[0];
+    size_t count = zip->fields.size() / 2;
+    std::vector<Value*> dropped;
+    for (size_t i = 0; i < items.size(); i++) {
+      dropped.push_back(
+          std::exchange(zip->fields[count + i], to_keep(b_.arena.make<Value>(*items[i]))));
+    }
+    for (size_t i = items.size(); i < (zip->shape->offsets[0] ? count : items.size() + 1); i++) {
+      auto fields = zip->fields[i]->fields;
+      if (zip->fields[i]->is(Kind::RangeIterator)) continue;
+      dropped.push_back(
+          std::exchange(fields[0], b_.constant(Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_TUPLE))));
+    }
+    b_.changed();
+    b_.release(dropped, {b_.at().target});
+    b_.go_to(b_.at().target);
+  }
 
   Instr* has_item(Value* iterator) {
     auto fields = iterator->fields;
@@ -381,6 +428,7 @@ class Step {
   Builder& b_;
   std::vector<std::function<void()>> changes_;
   std::vector<Value*> dropped_;
+  std::optional<Values> zipped_;  // within a `zip`, the items of this step so far
 };
 
 bool step_dict(Builder& b, PyTypeObject* type) {

@@ -10,7 +10,7 @@ namespace ktjit::passes::streams {
 bool Plan::bound_count(Cond cond, bool outcome, Value left, Value right) {
   constexpr Cond kMirrored[] = {Cond::Eq, Cond::Ne, Cond::Gt, Cond::Ge, Cond::Lt, Cond::Le};
   constexpr Cond kNegation[] = {Cond::Ne, Cond::Eq, Cond::Ge, Cond::Gt, Cond::Le, Cond::Lt};
-  if (cond == Cond::Below && (!outcome || !left.start)) return false;
+  if (cond == Cond::Below && (!outcome || !left.start || right.start)) return false;
   if (right.start) std::swap(left, right), cond = kMirrored[static_cast<int>(cond)];
   if (!left.start || !right.invariant) return false;
   if (!outcome) cond = kNegation[static_cast<int>(cond)];

@@ -5,21 +5,22 @@
 
 namespace ktjit::passes::streams {
 
-bool Plan::carry(Result& result, const Instr* test) {
+bool Plan::carry(Result& result, const Instr* extreme) {
   Instr* phi = values_[result.phi].vector;
   Instr* next = result.next.vector;
   if (!next) return false;
   Instr* first = lanes_.none();
   if (Lanes::dependencies(next) && result.phi->rep == Rep::Object) {
-    std::optional<int64_t> replacement = replacement_of(phi, next, test);
-    if (!replacement) return false;
+    // Anything but a number could have a finalizer, which must run in its own iteration.
+    std::optional<int64_t> replacement = replacement_of(phi, next, extreme);
+    if (!replacement || !opened_.contains(phi)) return false;
     result.replacement = *replacement;
     result.reduction.kind = Kind::Or;
   } else if (Lanes::dependencies(next)) {
     std::optional<Reduction> reduction = reduction_of(phi, next);
     if (!reduction) return false;
     result.reduction = *reduction;
-    if (reduction->test) first = lanes_.source(Op::Param, Rep::Int, word(result.entry), {});
+    if (reduction->is_extreme()) first = lanes_.source(Op::Param, Rep::Int, word(result.entry), {});
     if (reduction->kind == Kind::Sum) {
       require_within(result.entry, {INT64_MIN / 2, INT64_MAX / 2});
       next = lanes_.within(next, 58);
@@ -33,7 +34,7 @@ bool Plan::carry(Result& result, const Instr* test) {
 }
 
 bool Plan::carry() {
-  const Instr* test = nullptr;
+  const Instr* extreme = nullptr;
   // An extreme comes before the box that is replaced along with it.
   for (bool objects : {false, true}) {
     for (Result& result : results_) {
@@ -41,8 +42,8 @@ bool Plan::carry() {
       result.next = counts(result.phi) ? Value{.start = result.entry, .offset = 1}
                                        : merge_values(flows_[header_], result.phi);
       if (result.next.invariant || result.next.start) continue;
-      if (!carry(result, test)) return false;
-      if (result.reduction.test) test = result.reduction.test;
+      if (!carry(result, extreme)) return false;
+      if (result.reduction.is_extreme()) extreme = result.next.vector;
     }
   }
   return true;
@@ -66,7 +67,7 @@ Instr* Plan::outcome(const Result& result, Instr* done, Instr* output) {
     return object;
   }
   Kind kind = result.reduction.kind;
-  if (kind == Kind::Last || result.reduction.test) return output;
+  if (kind == Kind::Last || result.reduction.is_extreme()) return output;
   Op op = kind == Kind::Sum ? Op::Add : kind == Kind::Or ? Op::Or : Op::Xor;
   return before_.emit(
       Op::And, {before_.emit(op, {result.entry, output}), before_.integer(result.reduction.mask)});

@@ -43,7 +43,14 @@ Instr* Lanes::make(Op op, Rep rep, std::initializer_list<Instr*> inputs, int64_t
   auto is_int = [](const Instr* value) { return value->rep == Rep::Int; };
   if (op != Op::Compare && is_int(step) && std::ranges::all_of(inputs, is_int))
     step = fold(graph_, step);
+  if (step->is_const()) std::ranges::for_each(inputs, [&](Instr* input) { rely_on(input); });
   return step;
+}
+
+void Lanes::rely_on(Instr* step) {
+  if (!visited_.insert(step).second) return;
+  if (step->op == Op::Narrow || step->op == Op::Param) return relied_on_.push_back(step);
+  for (Instr* input : step->inputs) rely_on(input);
 }
 
 Instr* Lanes::operate(Op op, Instr* left, Instr* right) {
@@ -144,7 +151,10 @@ Instr* Lanes::apply(const Instr* instr, Instr* left, Instr* right) {
 Instr* Lanes::compare(Cond cond, Instr* left, Instr* right) {
   if (!left || !right) return nullptr;
   bool ints = left->rep != Rep::Float;
-  if (std::optional<bool> outcome = decide(cond, left, right)) return *outcome ? all() : none();
+  if (std::optional<bool> outcome = decide(cond, left, right)) {
+    rely_on(left), rely_on(right);
+    return *outcome ? all() : none();
+  }
   bool is_truth = left->op == Op::Sub && left->inputs[0] == none() && left->range.within(0, 1);
   if (cond == Cond::Eq && is_truth && right == none()) return invert(left->inputs[1]);
   if (ints && cond != Cond::Eq && cond != Cond::Gt) {

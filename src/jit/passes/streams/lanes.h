@@ -6,7 +6,10 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <span>
 #include <tuple>
+#include <unordered_set>
+#include <vector>
 
 #include "jit/ir/graph.h"
 
@@ -35,6 +38,9 @@ class Lanes {
   Instr* select(Instr* mask, Instr* if_set, Instr* otherwise);
   Instr* within(Instr* value, int bits);
 
+  // A range that has decided something must be checked even if nothing else needs its step.
+  std::span<Instr* const> relied_on() const { return relied_on_; }
+
   // A step's `heap` has a bit for each carried value that it depends on.
   static uint64_t dependencies(const Instr* step) { return step->heap; }
 
@@ -46,7 +52,11 @@ class Lanes {
   Instr* divide(Instr* dividend, int64_t divisor);
   Instr* to_float(Instr* value);
 
+  void rely_on(Instr* step);
+
   ir::Graph& graph_;
+  std::vector<Instr*> relied_on_;
+  std::unordered_set<Instr*> visited_;
   std::map<std::tuple<ir::Op, ir::Cond, int64_t, std::array<Instr*, 3>>, Instr*> made_;
 };
 

@@ -116,7 +116,7 @@ class Plan {
   void keep_apart(const Access& store, const Access& other);
 
   // carried.cpp
-  bool carry(Result& result, const Instr* test);
+  bool carry(Result& result, const Instr* extreme);
   bool carry();
   Instr* outcome(const Result& result, Instr* done, Instr* output);
   void advance_phis(Instr* done);

@@ -39,22 +39,20 @@ std::optional<Reduction> extreme_of(const Instr* phi, const Instr* next) {
   bool chooses = test->op == Op::Compare && test->cond == Cond::Gt &&
                  (if_set == phi ? is_free(otherwise) : otherwise == phi && is_free(if_set));
   if (chooses && test->inputs[0] == if_set && test->inputs[1] == otherwise) {
-    return Reduction{Kind::Greatest, -1, test};
+    return Reduction{Kind::Greatest};
   }
   if (chooses && test->inputs[1] == if_set && test->inputs[0] == otherwise) {
-    return Reduction{Kind::Least, -1, test};
+    return Reduction{Kind::Least};
   }
   return std::nullopt;
 }
 
-bool replaces(const Instr* step, const Instr* phi, const Instr* test,
-              std::optional<int64_t>& constant, int& visits) {
+bool replaces(const Instr* step, const Instr* phi, std::optional<int64_t>& constant, int& visits) {
   if (step == phi) return true;
   if (step->is_const()) return std::exchange(constant, step->imm).value_or(step->imm) == step->imm;
-  return step->op == Op::Select && ++visits <= kMaxVisits &&
-         (is_free(step->inputs[0]) || step->inputs[0] == test) &&
-         replaces(step->inputs[1], phi, test, constant, visits) &&
-         replaces(step->inputs[2], phi, test, constant, visits);
+  return step->op == Op::Select && ++visits <= kMaxVisits && is_free(step->inputs[0]) &&
+         replaces(step->inputs[1], phi, constant, visits) &&
+         replaces(step->inputs[2], phi, constant, visits);
 }
 
 }  // namespace
@@ -71,10 +69,16 @@ std::optional<Reduction> reduction_of(const Instr* phi, const Instr* next) {
   return extreme_of(phi, next);
 }
 
-std::optional<int64_t> replacement_of(const Instr* phi, const Instr* next, const Instr* test) {
+std::optional<int64_t> replacement_of(const Instr* phi, const Instr* next, const Instr* extreme) {
+  // Some lane takes a new value if and only if the scalar loop would.
+  if (extreme && next->op == Op::Select && next->inputs[0] == extreme->inputs[0]) {
+    int taking = is_free(extreme->inputs[1]) ? 1 : 2;
+    bool follows = next->inputs[taking]->is_const() && next->inputs[3 - taking] == phi;
+    return follows ? std::optional(next->inputs[taking]->imm) : std::nullopt;
+  }
   std::optional<int64_t> constant;
   int visits = 0;
-  return replaces(next, phi, test, constant, visits) ? constant : std::nullopt;
+  return replaces(next, phi, constant, visits) ? constant : std::nullopt;
 }
 
 }  // namespace ktjit::passes::streams

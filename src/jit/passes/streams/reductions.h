@@ -11,8 +11,8 @@ struct Reduction {
   ir::Kernel::Carried::Kind kind;
   // Of a sum or a set of bits, those that are kept.
   int64_t mask = -1;
-  // What chooses the least or the greatest.
-  const ir::Instr* test = nullptr;
+
+  bool is_extreme() const { return kind >= ir::Kernel::Carried::Kind::Least; }
 };
 
 // For an int whose `next` value depends on its `phi`. Each lane can have its own, because their
@@ -20,8 +20,9 @@ struct Reduction {
 std::optional<Reduction> reduction_of(const ir::Instr* phi, const ir::Instr* next);
 
 // The one constant that `next` may put in the place of `phi`, if it does nothing else. Whether it
-// does so depends on no carried value, except through `test`.
+// does so depends on no carried value, unless it does so just where the Select `extreme` takes a
+// new value.
 std::optional<int64_t> replacement_of(const ir::Instr* phi, const ir::Instr* next,
-                                      const ir::Instr* test);
+                                      const ir::Instr* extreme);
 
 }  // namespace ktjit::passes::streams

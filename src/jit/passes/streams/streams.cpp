@@ -14,7 +14,8 @@ Plan::Plan(Graph& graph, const Instr* landmark, const StreamRules& rules, int as
       before_(graph, landmark),
       lanes_(graph),
       count_(before_.integer(int64_t{1} << kCountBits)) {
-  is_possible_ = follow_body() && carry();
+  is_possible_ =
+      follow_body() && carry() && std::ranges::none_of(lanes_.relied_on(), Lanes::dependencies);
   if (is_possible_) schedule();
 }
 
@@ -37,6 +38,7 @@ void Plan::schedule(Instr* step) {
 
 void Plan::schedule() {
   for (Instr* guard : roots_) schedule(guard);
+  for (Instr* check : lanes_.relied_on()) schedule(check);
   for (const Kernel::Carried& one : carried_) {
     for (Instr* step : {one.phi, one.next}) schedule(step);
   }
