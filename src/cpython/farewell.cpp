@@ -81,7 +81,8 @@ void sort_in_next_collection(PyObject* /*trigger*/ = nullptr) {
   static int collections = 0;
   bool goes_on = !collections++;
   if (!goes_on)
-    finds_memory([&] { goes_on = sort(&heap.collector->generations[NUM_GENERATIONS - 1].head); });
+    finds_memory(
+        [&] { goes_on = sort(&generations_of(*heap.collector)[NUM_GENERATIONS - 1].head); });
   if (!goes_on || collections > kShufflingCollections) return;
   Ref garbage(PyList_New(0));
   Ref trigger(PyCapsule_New(&heap, nullptr, sort_in_next_collection));

@@ -100,9 +100,7 @@ bool clear_cursors(Frame* frame, const Bytecode& bytecode, intptr_t index) {
     if (!release::is_number(*cursor)) continue;
     // `gi_yieldfrom` and `send` would show an iterator in the place of a delegate.
     if (place == at.depth - 2 && bytecode.is_delegating(static_cast<int>(index))) return false;
-    Ref iterator = is_indexed(release::peek(cursor[-1]))
-                       ? iterator_in_place_of(release::peek(cursor[-1]))
-                       : Ref();
+    Ref iterator = iterator_in_place_of(release::peek(cursor[-1]));
     if (!iterator) return false;
     as<SequenceIterator>(iterator.get())->index = release::number_in(*cursor);
     *cursor = release::slot_for({});
@@ -111,8 +109,8 @@ bool clear_cursors(Frame* frame, const Bytecode& bytecode, intptr_t index) {
   return true;
 }
 
-Ref iterator_in_place_of(PyObject* stepped) {
-  return is_indexed(stepped) ? Ref(or_decline(PyObject_GetIter(stepped))) : Ref::borrow(stepped);
+Ref iterator_in_place_of(PyObject* sequence) {
+  return Ref(is_indexed(sequence) ? or_decline(PyObject_GetIter(sequence)) : nullptr);
 }
 
 void* grow_frame_stack(PyThreadState* thread, intptr_t slots) {

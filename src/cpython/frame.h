@@ -40,8 +40,9 @@ void own_slots(Frame* frame, int first);
 // Gives an iterator to each loop that the interpreter steps by an index, in a frame that is about
 // to run the instruction at `index`. False if one has to keep its index, and so the interpreter.
 bool clear_cursors(Frame* frame, const Bytecode& bytecode, intptr_t index);
-// The iterator that compiled code has where the interpreter has `stepped`. It may be null.
-Ref iterator_in_place_of(PyObject* stepped);
+// The iterator that compiled code has where the interpreter steps through `sequence` by an index,
+// or null.
+Ref iterator_in_place_of(PyObject* sequence);
 
 // Makes a frame with empty locals the current one. It takes over the reference to `function`.
 Frame* push_frame(PyThreadState* thread, PyObject* function, PyCodeObject* code);

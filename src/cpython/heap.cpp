@@ -14,9 +14,11 @@ Heap heap;
 namespace {
 
 // A pool's list ends in the allocator's table, at an address that no pool has.
-_obmalloc_state* state_behind(void* block) {
+_obmalloc_state* state_behind(void* block, size_t size) {
   pool_header* pool = pool_of(block);
-  if (!pool->freeblock) return nullptr;
+  if (INDEX2SIZE(pool->szidx) != size || pool->maxnextoffset != POOL_SIZE - size ||
+      !pool->freeblock)
+    return nullptr;
   size_t entry = size_t{2} * pool->szidx;
   while (pool == pool_of(pool)) pool = pool->nextpool;
   return reinterpret_cast<_obmalloc_state*>(&pool->nextpool - entry);
@@ -29,14 +31,18 @@ void find_blocks() {
   void* samples[] = {PyObject_Malloc(kSize), PyObject_Malloc(kSize),
                      PyObject_Malloc(size_t{2} * SMALL_REQUEST_THRESHOLD)};
   if (std::ranges::count(samples, nullptr) == 0) {
-    _obmalloc_state* state = state_behind(samples[0]);
-    if (!state) state = state_behind(samples[1]);
+    _obmalloc_state* state = state_behind(samples[0], kSize);
+    if (!state) state = state_behind(samples[1], kSize);
     // The tree's root lies after the other counters, so it is where the headers say if they are.
     bool sane = state && pool_of(samples[0])->arenaindex < state->mgmt.maxarenas &&
                 state->mgmt.narenas_currently_allocated <= state->mgmt.narenas_highwater &&
                 state->mgmt.narenas_highwater <= state->mgmt.ntimes_arena_allocated &&
                 state->usage.arena_map_mid_count > 0 &&
                 state->usage.arena_map_mid_count <= state->usage.arena_map_bot_count;
+    // The size of an arena is a choice of the build. Aligning its pools may cost one of them.
+    sane =
+        sane &&
+        MAX_POOLS_IN_ARENA - state->mgmt.arenas[pool_of(samples[0])->arenaindex].ntotalpools <= 1;
     if (sane && is_in_arena(*state, samples[0]) && !is_in_arena(*state, samples[2])) {
       heap.blocks = state;
     }
@@ -60,17 +66,21 @@ void find_allocator() {
 }
 
 void find_collector() {
-  if (!release::has_generations()) return;
   Ref first(PySet_New(nullptr));
   if (!first) return;
   auto* young = reinterpret_cast<char*>(_PyGCHead_NEXT(_Py_AS_GC(first.get())));
-  auto* collector = reinterpret_cast<Collector*>(young - offsetof(Collector, generations));
-  int count = collector->generations[0].count;
+  char* start =
+      young + NUM_GENERATIONS * sizeof(gc_generation) - offsetof(Collector, permanent_generation);
+  // Only a collector with generations has this pointer, and it vouches for the fields before it.
+  if (*reinterpret_cast<char**>(start + release::kYoungPointerOffset) != young) return;
+  auto* collector = reinterpret_cast<Collector*>(start);
+  gc_generation& generation = generations_of(*collector)[0];
+  int count = generation.count;
   Py_ssize_t* tracked = release::tracked_count(collector);
   Py_ssize_t before = tracked ? *tracked : 0;
   Ref second(PySet_New(nullptr));
-  if (second && collector->generations[0].count == count + 1 &&
-      _PyGCHead_PREV(&collector->generations[0].head) == _Py_AS_GC(second.get()) &&
+  if (second && generation.count == count + 1 &&
+      _PyGCHead_PREV(&generation.head) == _Py_AS_GC(second.get()) &&
       collector->enabled == PyGC_IsEnabled() && (!tracked || *tracked == before + 1)) {
     heap.collector = collector;
     if (tracked) heap.tracked = tracked;
@@ -92,7 +102,7 @@ bool is_memory_traced() {
 }
 
 void schedule_collection() {
-  if (heap.collector->enabled && heap.collector->generations[0].threshold) {
+  if (heap.collector->enabled && generations_of(*heap.collector)[0].threshold) {
     _Py_set_eval_breaker_bit(PyThreadState_GetUnchecked(), _PY_GC_SCHEDULED_BIT);
   }
 }

@@ -5,6 +5,7 @@
 #include "cpython/internal.h"
 //
 #include <cstring>
+#include <span>
 
 #include "cpython/layout.h"
 #include "cpython/memory.h"
@@ -13,9 +14,16 @@ namespace ktjit::cpython {
 
 using Collector = _gc_runtime_state;
 
+// Not every micro release's header has them as one array.
+inline std::span<gc_generation, NUM_GENERATIONS> generations_of(Collector& collector) {
+  auto* end = reinterpret_cast<char*>(&collector) + offsetof(Collector, permanent_generation);
+  return std::span<gc_generation, NUM_GENERATIONS>(
+      reinterpret_cast<gc_generation*>(end) - NUM_GENERATIONS, NUM_GENERATIONS);
+}
+
 struct Heap {
   _obmalloc_state* blocks = nullptr;
-  Collector* collector = nullptr;  // if it has three generations; only its start can be trusted
+  Collector* collector = nullptr;  // if it has three generations
   Py_ssize_t* tracked = &untold;   // how many objects it tracks, where it counts them
   Py_ssize_t untold = 0;
 
@@ -137,7 +145,7 @@ PyObject* allocate_through_api(PyTypeObject* type, size_t size);
   start_life(object, type);
   if (type->tp_flags & Py_TPFLAGS_HEAPTYPE) Py_INCREF(type);
 
-  gc_generation& young = heap.collector->generations[0];
+  gc_generation& young = generations_of(*heap.collector)[0];
   PyGC_Head* link = _Py_AS_GC(object);
   link->_gc_next = reinterpret_cast<uintptr_t>(&young.head);
   link->_gc_prev = std::exchange(young.head._gc_prev, reinterpret_cast<uintptr_t>(link));
@@ -166,7 +174,7 @@ PyObject* allocate_through_api(PyTypeObject* type, size_t size);
   untrack(object);
   if (!heap.collector) [[unlikely]]
     return PyObject_GC_Del(object);
-  int& count = heap.collector->generations[0].count;
+  int& count = generations_of(*heap.collector)[0].count;
   count -= count > 0;
   end_life(as<char>(object) - prefix);
 }

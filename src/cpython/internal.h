@@ -99,6 +99,14 @@ struct DequeObject {
   Py_ssize_t indices[2];
   size_t state;
   Py_ssize_t limit;
+  Py_ssize_t spare_count;
+  void* spare_blocks[16];
+  PyObject* weakrefs;
+};
+
+struct DefaultDict {
+  PyDictObject base;
+  PyObject* factory;
 };
 
 struct RangeObject {

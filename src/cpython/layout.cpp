@@ -205,7 +205,13 @@ bool check_specimens(PyObject* specimens) {
 bool check_thread() {
   PyThreadState* thread = PyThreadState_Get();
   Ref frame(as_object(PyThreadState_GetFrame(thread)));
-  if (thread->py_recursion_limit != Py_GetRecursionLimit()) return false;
+  // The fields that are used lie between these.
+  if (thread->interp != PyThreadState_GetInterpreter(thread) ||
+      thread->py_recursion_limit != Py_GetRecursionLimit() ||
+      thread->id != PyThreadState_GetID(thread)) {
+    return false;
+  }
+  if (PyObject* dict = PyThreadState_GetDict(); dict != thread->dict) return false;
   if (!frame) return true;
   Frame* running = as<PyFrameObject>(frame.get())->f_frame;
   return running == thread->current_frame && running->frame_obj == as<PyFrameObject>(frame.get()) &&
@@ -228,7 +234,9 @@ std::string_view text_of(PyObject* string) {
 }
 
 const char* verify_layout() {
+  constexpr const char* kUnknownObjects = "this Python's objects have an unknown layout";
   if (Py_Version >> 16 != PY_VERSION_HEX >> 16) return "it was built for another Python series";
+  if (!has_known_sizes()) return kUnknownObjects;
   if (!check_thread()) return "this Python's threads have an unknown layout";
   if (!find_cached_objects()) return "this Python's numbers and strings have an unknown layout";
   if (!find_eval_hook()) return "this Python's interpreter state has an unknown layout";
@@ -238,7 +246,7 @@ const char* verify_layout() {
   bool fits = done && check_specimens(PyDict_GetItemString(space.get(), "specimens"));
   if (space) PyDict_Clear(space.get());
   PyErr_Clear();
-  if (!fits) return "this Python's objects have an unknown layout";
+  if (!fits) return kUnknownObjects;
 #ifdef Py_REF_DEBUG
   found.total_references = &PyInterpreterState_Get()->object_state.reftotal;
 #endif
@@ -252,21 +260,31 @@ const char* verify_layout() {
   return nullptr;
 }
 
+std::string_view extension_name(PyObject* module) {
+  const PyModuleDef* definition = PyModule_GetDef(module);
+  std::string_view name = definition ? definition->m_name : "";
+  return name == "math.integer" ? "math" : name;
+}
+
 bool is_library_type(PyTypeObject* type, std::string_view name, std::string_view module_name) {
   if (type->tp_name != name || !PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE)) return false;
   PyObject* module = reinterpret_cast<PyHeapTypeObject*>(type)->ht_module;
-  PyModuleDef* definition = module && PyModule_Check(module) ? PyModule_GetDef(module) : nullptr;
-  return definition && definition->m_name == module_name;
+  return module && PyModule_Check(module) && extension_name(module) == module_name;
 }
 
-bool is_array_type(PyTypeObject* type) { return is_library_type(type, "array.array", "array"); }
+bool is_array_type(PyTypeObject* type) {
+  return type->tp_weaklistoffset == offsetof(ArrayObject, weakrefs) &&
+         is_library_type(type, "array.array", "array");
+}
 
 bool is_deque_type(PyTypeObject* type) {
-  return is_library_type(type, "collections.deque", "_collections");
+  return type->tp_weaklistoffset == offsetof(DequeObject, weakrefs) &&
+         is_library_type(type, "collections.deque", "_collections");
 }
 
 bool is_default_dict_type(PyTypeObject* type) {
-  return is_library_type(type, "collections.defaultdict", "_collections");
+  return type->tp_basicsize == sizeof(DefaultDict) &&
+         is_library_type(type, "collections.defaultdict", "_collections");
 }
 
 bool iterates_numbers(PyTypeObject* type) {

@@ -82,6 +82,7 @@ extern Discoveries found;
 constexpr int kIntStride = 32;
 constexpr int kDigitBits = 30;
 
+bool has_known_sizes();
 // Fills `found` and checks `layout` against live objects. Says what does not fit, or gives null.
 const char* verify_layout();
 
@@ -95,6 +96,8 @@ T word_at(PyObject* object, int offset) {
   return *reinterpret_cast<T*>(as<char>(object) + offset);
 }
 
+// The name of an extension module, which is the same in every release. Empty for other modules.
+std::string_view extension_name(PyObject* module);
 // Whether `type` is the class of this name in an extension module of the standard library.
 bool is_library_type(PyTypeObject* type, std::string_view name, std::string_view module);
 bool is_array_type(PyTypeObject* type);

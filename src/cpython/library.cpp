@@ -62,11 +62,6 @@ struct Memoizer {
   PyObject* dict;
 };
 
-struct DefaultDict {
-  PyDictObject base;
-  PyObject* factory;
-};
-
 }  // namespace
 
 bool is_twister(PyTypeObject* type) {

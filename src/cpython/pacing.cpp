@@ -20,7 +20,9 @@ namespace {
 class Pace {
  public:
   bool skips(Collector& collector) {
-    auto& [young, middle, old] = collector.generations;
+    gc_generation& young = generations_of(collector)[0];
+    gc_generation& middle = generations_of(collector)[1];
+    gc_generation& old = generations_of(collector)[2];
     // Who tunes the collector gets what they ask for.
     if (young.threshold != kUsualThreshold || middle.threshold != kUsualRatio ||
         old.threshold != kUsualRatio || collector.debug || young.count <= young.threshold) {

@@ -280,9 +280,9 @@ class Observation {
     if (at_.arg == 3) note_sign(operand(4));
   }
 
-  void stepped(PyObject* object, int owners = 1) {
+  void stepped(PyObject* object) {
     PyTypeObject* type = Py_TYPE(object);
-    note(kPinned, Py_REFCNT(object) > owners);
+    note(kPinned, Py_REFCNT(object) > 1);
     if (type == &PyRangeIter_Type) note(kPinned, word_at<intptr_t>(object, layout.range_step) != 1);
     bool numbers = iterates_numbers(type);
     if (!numbers && type != &PyListIter_Type && type != &PyTupleIter_Type &&
@@ -296,9 +296,9 @@ class Observation {
     note(kHugeInt, is_huge_element(sequence, word_at<int64_t>(object, layout.iterator_index)));
   }
 
-  void iterator(PyObject* object, int owners = 1) {
+  void iterator(PyObject* object) {
     note_value(0, object);
-    stepped(object, owners);
+    stepped(object);
     if (PyGen_CheckExact(object) || PyCoro_CheckExact(object)) note_target(object);
     std::span<PyObject*> inner;
     PyObject* enumerated =
@@ -370,11 +370,10 @@ class Observation {
         return note(kOldFilled, !PyDict_CheckExact(update) || PyDict_GET_SIZE(update));
       }
       case Send: return iterator(operand(0));
-      case ForIter:
-        if (Ref stepped = iterator_in_place_of(operand(0))) {
-          iterator(stepped.get(), 1 + (stepped.get() == operand(0)));
-        }
-        return;
+      case ForIter: {
+        Ref other = iterator_in_place_of(operand(0));
+        return iterator(other ? other.get() : operand(0));
+      }
       case GetIter:
         if (PyRange_Check(operand(0))) note_sign(word_at(operand(0), layout.range_start + 16));
         return note_operands();

@@ -8,7 +8,7 @@ namespace ktjit::cpython::release {
 
 bool set_function_attribute(PyFunctionObject* function, int flag, PyObject* value);
 
-// The first micro releases have an incremental collector, with another state.
-inline bool has_generations() { return Py_Version >= 0x030E0500 && PY_VERSION_HEX >= 0x030E0500; }
+// The first micro releases have an incremental collector, and their headers lack this field.
+constexpr int kYoungPointerOffset = offsetof(_gc_runtime_state, heap_size) + 5 * sizeof(void*);
 
 }  // namespace ktjit::cpython::release

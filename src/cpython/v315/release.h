@@ -3,6 +3,8 @@
 
 #include <internal/pycore_lazyimportobject.h>
 
+#include <iterator>
+
 #include "cpython/since314/objects.h"
 
 namespace ktjit::cpython::release {
@@ -26,11 +28,11 @@ inline bool is_spread_call(int opcode) {
   return opcode == CALL_FUNCTION_EX || opcode == CALL_EX_PY || opcode == CALL_EX_NON_PY_GENERAL;
 }
 
-inline bool has_generations() { return true; }
+constexpr int kYoungPointerOffset = offsetof(_gc_runtime_state, generation0);
 
 // Each generation keeps a ring of records, and the newest has the totals.
 inline const gc_generation_stats& statistics(const _gc_runtime_state& collector, int generation) {
-  auto newest = [](const auto& ring) { return &ring.items[ring.index]; };
+  auto newest = [](const auto& ring) { return &ring.items[ring.index % std::size(ring.items)]; };
   const gc_stats& all = *collector.generation_stats;
   return *(generation ? newest(all.old[generation - 1]) : newest(all.young));
 }

@@ -39,10 +39,7 @@ const Table& table() {
 
 // The module, or the class written in C, whose table of methods has this definition.
 std::string_view owner_of(PyObject* self, const PyMethodDef* definition) {
-  if (PyModule_Check(self)) {
-    const PyModuleDef* module = PyModule_GetDef(self);
-    return module ? module->m_name : "";
-  }
+  if (PyModule_Check(self)) return cpython::extension_name(self);
   if (self == as_object(&PyTuple_Type)) return "type tuple";
   for (PyTypeObject* type = Py_TYPE(self); type; type = type->tp_base) {
     const PyMethodDef* method = type->tp_methods;
