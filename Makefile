@@ -3,7 +3,10 @@
 #   make demo             run an example without and with ktjit (SCRIPT=... runs another)
 #   make test             the C++ and Python tests (PYTEST_ARGS=... goes to pytest)
 #   make build            build in place; .venv/bin/python then has ktjit
-#   make test-packaging   install with pip in each supported way
+#   make dist             the sdist, and a self-contained wheel for each Python, in dist/
+#   make wheel            the same for one Python
+#   make test-packaging   install with pip and uv in each supported way
+#   make test-micro       wheels on other micro releases and builds (ALSO=... adds interpreters)
 #   make test-interactive the report in a browser, Jupyter, perf, gdb and py-spy
 #   make test-sanitized   the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 #   make lint             clang-format, ruff, mypy and clang-tidy
@@ -15,6 +18,8 @@
 SCRIPT ?= examples/particles.py
 PYTEST_ARGS ?=
 TIDY_FOLDERS ?= src
+DIST ?= dist
+SERIES ?= 3.13 3.14 3.15
 JOBS ?= $(shell nproc)
 
 # The tools must not run on an engine that is being rebuilt.
@@ -41,7 +46,8 @@ configure = @test -e $(BUILD)/$(1)/build.ninja || cmake -S . -B $(BUILD)/$(1) -G
             -DPython_EXECUTABLE='$(CURDIR)/$(BIN)/python' -DKTJIT_UNIT_TESTS=ON $(2)
 
 .PHONY: build demo test test-unit test-python test-packaging test-interactive test-sanitized lint \
-        tidy format clean configure build-tools test-tools lint-tools interactive-tools
+        tidy format clean configure build-tools test-tools lint-tools interactive-tools \
+        dist wheel test-micro dist-tools packaging-tools
 # Ninja, pytest and xargs bring the parallelism. Two pips in one environment would collide.
 .NOTPARALLEL:
 
@@ -64,8 +70,17 @@ test-unit: configure
 test-python: build test-tools
 	$(BIN)/python -m pytest -n $(JOBS) $(PYTEST_ARGS)
 
-test-packaging: build test-tools
+test-packaging: build packaging-tools
 	$(BIN)/python -m pytest -m slow tests/test_packaging.py $(PYTEST_ARGS)
+
+test-micro:
+	@status=0; for one in $(SERIES); do scripts/test-micro.sh $$one $(ALSO) || status=1; done; exit $$status
+
+dist:
+	@for one in $(SERIES); do $(MAKE) --no-print-directory wheel PYTHON=$$one || exit; done
+
+wheel: dist-tools
+	scripts/dist.sh '$(CURDIR)/$(BIN)/python' '$(DIST)'
 
 test-interactive: build interactive-tools
 	scripts/install-packages.sh chromium gdb linux-perf
@@ -109,5 +124,5 @@ clean:
 configure:
 	$(call configure,cmake)
 
-build-tools test-tools lint-tools interactive-tools:
+build-tools test-tools lint-tools interactive-tools dist-tools packaging-tools:
 	$(call once,$@,$(pip_install) --group $(@:-tools=))

@@ -4,6 +4,7 @@ Environment variables:
 
     CMAKE_ARGS       more arguments for CMake's configure step
     KTJIT_BUILD_DIR  a CMake build folder to reuse, in place of a fresh one
+    KTJIT_HOOK       `start` installs the hook as a .start file, which needs Python 3.15
 """
 
 import os
@@ -13,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import textwrap
 from pathlib import Path
 from typing import cast
 
@@ -20,10 +22,10 @@ from setuptools import Distribution, Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 from setuptools.command.install import install
-from setuptools.errors import CompileError
+from setuptools.errors import CompileError, SetupError
 
 ROOT = Path(__file__).resolve().parent
-STARTUP_HOOK = "src/ktjit.pth"
+STARTUP_HOOK = ROOT / "src" / "ktjit.pth"
 
 
 def can_serve() -> bool:
@@ -34,6 +36,21 @@ def can_serve() -> bool:
         and sys.maxsize > 2**32
         and not sysconfig.get_config_var("Py_GIL_DISABLED")
     )
+
+
+def hook_files() -> dict[str, str]:
+    """What has Python look at KTJIT as it starts, by file name."""
+    hook = STARTUP_HOOK.read_text()
+    # For any .start file (PEP 829), `site` imports pkgutil, re and all that they need, at every
+    # start. It honours the import line of a .pth file until 3.18.
+    if os.environ.get("KTJIT_HOOK") != "start":
+        return {STARTUP_HOOK.name: hook}
+    if sys.version_info < (3, 15):
+        raise SetupError("KTJIT_HOOK=start needs Python 3.15")
+    return {
+        "ktjit.start": "_ktjit_start:start\n",
+        "_ktjit_start.py": "def start():\n" + textwrap.indent(hook, "    "),
+    }
 
 
 def cmake(*args: str | Path) -> None:
@@ -73,7 +90,8 @@ class BuildPackage(build_py):
             folder = self.build_lib
         assert folder
         self.mkpath(folder)
-        self.copy_file(STARTUP_HOOK, folder)
+        for name, text in hook_files().items():
+            Path(folder, name).write_text(text)
 
 
 class PlatformDistribution(Distribution):

@@ -28,6 +28,16 @@ if(KTJIT_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+# Defines CXX_LIBRARY. Loading the shared one would be much of ktjit's start-up time. libgcc_s stays
+# shared, because glibc unwinds an exiting thread with that copy.
+execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libstdc++.a
+                OUTPUT_VARIABLE CXX_LIBRARY OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(IS_ABSOLUTE "${CXX_LIBRARY}" AND NOT KTJIT_SANITIZE)
+  add_link_options(-static-libstdc++ LINKER:--gc-sections)
+else()
+  set(CXX_LIBRARY -lstdc++)
+endif()
+
 find_program(CCACHE ccache)
 if(CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   # With relative paths, copies of the sources share their results, and pip builds in such copies.

@@ -11,4 +11,4 @@ target_include_directories(mimalloc SYSTEM INTERFACE "${MIMALLOC_INCLUDE_DIR}")
 # The library exports `operator new` and `malloc`, and the first library that defines a symbol wins.
 # Other extensions share the C++ allocator, so the standard libraries must come first.
 target_link_libraries(mimalloc INTERFACE
-  "-Wl,--push-state,--no-as-needed,-lstdc++,-lc,--pop-state" "${MIMALLOC_LIBRARY}")
+  "-Wl,--push-state,--no-as-needed,${CXX_LIBRARY},-lc,--pop-state" "${MIMALLOC_LIBRARY}")

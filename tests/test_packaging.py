@@ -8,6 +8,9 @@ import importlib.util
 import shutil
 import subprocess
 import sys
+import sysconfig
+import tarfile
+import textwrap
 import zipfile
 from pathlib import Path
 
@@ -47,11 +50,25 @@ class Venv:
     """An empty virtual environment outside the checkout."""
 
     def __init__(self, folder):
-        call(sys.executable, "-m", "venv", "--without-pip", folder)
+        self.create(folder)
         # `site` loads a codec to read any .pth file, which is not the hook's doing.
-        next(folder.glob("lib/*/site-packages")).joinpath("other.pth").write_text("# Nothing.\n")
+        self.packages = next(folder.glob("lib/*/site-packages"))
+        self.packages.joinpath("other.pth").write_text("# Nothing.\n")
         self.folder = folder
         self.python = folder / "bin" / "python"
+
+    def create(self, folder):
+        call(sys.executable, "-m", "venv", "--without-pip", folder)
+
+    def files(self):
+        """Those that an installer can have put there."""
+        found = [*self.packages.rglob("*"), *self.folder.glob("bin/*")]
+        return {path for path in found if "ktjit" in str(path.relative_to(self.folder))}
+
+    def uv(self, command, *args, **options):
+        args = [arg for arg in args if arg != "--yes"]
+        uv = [sys.executable, "-m", "uv", "--no-cache", "pip", command]
+        return call(*uv, "--python", self.python, *args, **options)
 
     def pip(self, *args, **options):
         return call(sys.executable, "-m", "pip", "--python", self.python, *args, **options)
@@ -61,10 +78,11 @@ class Venv:
         assert (result.returncode, result.stderr) == (0, "")
         return result.stdout
 
-    def check_install(self, *requirement, home=None):
+    def check_install(self, *requirement, home=None, installer="pip"):
         """Installs ktjit, sees it work from the folder `home`, and removes it again."""
         modules = self.run(MODULES, None)
-        self.pip("install", *requirement)
+        install = getattr(self, installer)
+        install("install", *requirement)
         assert self.run(MODULES, None) == modules
         assert self.run(MODULES, "0") == modules
 
@@ -72,8 +90,17 @@ class Venv:
         assert outcome == "4499998500000 True"
         assert Path(location).is_relative_to(home or self.folder)
 
-        self.pip("uninstall", "--yes", "ktjit")
+        install("uninstall", "--yes", "ktjit")
         assert self.run(MODULES, "1") == modules
+        assert not self.files()
+
+
+class Conda(Venv):
+    def create(self, folder):
+        series = sysconfig.get_python_version()
+        python = f"python={series}.*=*_cp{series.replace('.', '')}"
+        channel = ["--override-channels", "--channel=conda-forge"]
+        call("micromamba", "create", "--yes", "--quiet", "--prefix", folder, *channel, python)
 
 
 @pytest.fixture
@@ -109,7 +136,7 @@ def clone(repository, tmp_path):
 def dist(repository, tmp_path_factory):
     """A folder with the sdist, and the wheel that is built from it."""
     folder = tmp_path_factory.mktemp("dist")
-    call(sys.executable, "-m", "build", "--outdir", folder, repository, cwd=folder)
+    call(repository / "scripts" / "dist.sh", sys.executable, folder, cwd=folder)
     return folder
 
 
@@ -130,7 +157,11 @@ def test_mimalloc_does_not_take_over_allocation():
     (package,) = importlib.util.find_spec("ktjit").submodule_search_locations
     engine = importlib.machinery.PathFinder.find_spec("_engine", [package]).origin
     needed = call("readelf", "--dynamic", engine)
-    assert needed.index("[libstdc++.so") < needed.index("[libmimalloc")
+    if "[libstdc++.so" in needed:
+        assert needed.index("[libstdc++.so") < needed.index("[libmimalloc")
+    else:
+        # The engine has an `operator new` of its own, and shows it to nobody.
+        assert " _Znw" not in call("nm", "--dynamic", engine)
     assert needed.index("[libc.so") < needed.index("[libmimalloc")
 
 
@@ -155,11 +186,62 @@ class TestInstall:
     def test_from_a_wheel(self, venv, dist):
         venv.check_install("--no-index", *dist.glob("*.whl"))
 
+    def test_with_uv(self, venv, dist):
+        venv.check_install("--no-index", *dist.glob("*.whl"), installer="uv")
+
+    def test_editable_with_uv(self, venv, clone):
+        venv.check_install("--editable", clone, home=clone, installer="uv")
+
+    @pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
+    def test_in_a_conda_environment(self, tmp_path, dist):
+        Conda(tmp_path / "conda").check_install("--no-index", *dist.glob("*.whl"))
+
+    def test_without_root_on_a_read_only_file_system(self, venv, dist):
+        nobody = ["unshare", "--map-user=65534", "--map-group=65534"]
+        freeze = 'for path in / "$0"; do mount --bind "$path" "$path" && '
+        freeze += 'mount -o remount,bind,ro "$path" || exit; done; exec "$@"'
+        frozen = ["unshare", "--map-root-user", "--mount", "sh", "-c", freeze, venv.folder, *nobody]
+        if subprocess.run([*frozen, "true"], check=False).returncode:
+            pytest.skip("needs user namespaces")
+        pip = [sys.executable, "-m", "pip", "--python", venv.python]
+        call(*nobody, *pip, "install", "--no-index", "--no-compile", *dist.glob("*.whl"))
+        assert "Read-only" in call(*frozen, "touch", venv.packages / "probe", succeeds=False)
+        output = call(*frozen, venv.python, "-c", textwrap.dedent(HOT_LOOP), env={"KTJIT": "1"})
+        assert output.splitlines()[0] == "4499998500000 True"
+
+    @pytest.mark.skipif(sys.version_info < (3, 15), reason="PEP 829 is new in 3.15")
+    def test_with_a_start_file(self, venv, clone):
+        venv.pip("install", clone, env={"KTJIT_HOOK": "start"})
+        assert [path.name for path in venv.packages.glob("ktjit.[ps]t*")] == ["ktjit.start"]
+        assert venv.run(HOT_LOOP, "1").splitlines()[0] == "4499998500000 True"
+        modules = venv.run(MODULES, None).split()
+        assert "ktjit" not in modules
+        # Once this fails, a .start file costs nothing, and should be the default.
+        assert "pkgutil" in modules
+        venv.pip("uninstall", "--yes", "ktjit")
+        assert not venv.files()
+
+    def test_wheel_needs_no_library_but_the_systems_own(self, venv, dist):
+        venv.pip("install", "--no-index", *dist.glob("*.whl"))
+        for line in call("ldd", *venv.packages.glob("ktjit/_engine*.so")).splitlines():
+            system = line.split()[0].startswith(
+                ("libc.", "libm.", "libgcc_s.", "linux-", "/lib64/")
+            )
+            assert system or str(venv.packages) in line
+
+    def test_licences_are_shipped(self, dist):
+        with (
+            zipfile.ZipFile(*dist.glob("*.whl")) as wheel,
+            tarfile.open(*dist.glob("*.gz")) as sdist,
+        ):
+            for names in wheel.namelist(), sdist.getnames():
+                assert {"LICENSE", "asmjit.txt", "mimalloc.txt"} <= {Path(n).name for n in names}
+
     def test_wheel_has_types_and_no_sources(self, dist):
         with zipfile.ZipFile(*dist.glob("*.whl")) as wheel:
             names = {name for name in wheel.namelist() if ".dist-info/" not in name}
         assert {"ktjit/py.typed", "ktjit/_engine.pyi"} <= names
-        assert {name.split("/")[0] for name in names} == {"ktjit", "ktjit.pth"}
+        assert {name.split("/")[0] for name in names} == {"ktjit", "ktjit.libs", "ktjit.pth"}
 
     @pytest.mark.parametrize(
         ("options", "package"),

@@ -13,8 +13,8 @@ MODES = {
     "eager": "eager",
 }
 VARIABLES = ("KTJIT", "KTJIT_EXCLUDE", "KTJIT_REPORT", "KTJIT_PERF", "KTJIT_DEBUG")
-# `ktjit bisect` sets the first, and the build reads the second.
-INTERNAL_VARIABLES = ("KTJIT_TRAIL", "KTJIT_BUILD_DIR")
+# `ktjit bisect` sets the first, and the build reads the others.
+INTERNAL_VARIABLES = ("KTJIT_TRAIL", "KTJIT_BUILD_DIR", "KTJIT_HOOK")
 FLAGS = ("verify", "dump", "log", "spill")
 PASSES = ("inlining", "peeling", "reuse", "streams", "avx512", "bounds", "dead-code", "conditions")
 
