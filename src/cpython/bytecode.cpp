@@ -193,6 +193,8 @@ bool read_instructions(PyCodeObject* code, Bytecode& out) {
       instruction.gives_self |= instruction.opcode == lookup;
     }
     instruction.gives_self |= release::kCursorSlots && decoding.opcode == CLEANUP_THROW;
+    instruction.is_shielded = release::kShieldsEntering && !out.instructions.empty() &&
+                              out.instructions.back().opcode == Opcode::LoadSpecial;
     std::fill(&out.index_at[instruction.start], out.index_at.data() + at, out.instructions.size());
     out.instructions.push_back(instruction);
     if (release::kCursorSlots && decoding.opcode == GET_ITER) add_cursor(out, at - 1);

@@ -139,8 +139,9 @@ struct Instruction {
   bool forward_release : 1 = false;  // its operands are released deepest first
   bool keeps_position : 1 = false;   // its handler wants the position of the error on the stack
   bool may_decline : 1 = false;  // its generic form gives absent() to have the interpreter run it
-  bool is_implied : 1 = false;   // a PushNull that is the rest of the interpreter's instruction
-  int8_t cursor = 0;             // 1 if it steps an iterator that has a cursor
+  bool is_shielded = false;     // a call after which signals must wait, as a block is being entered
+  bool is_implied : 1 = false;  // a PushNull that is the rest of the interpreter's instruction
+  int8_t cursor = 0;            // 1 if it steps an iterator that has a cursor
   int32_t arg = 0;
   int32_t second : 16 = -1;
   int32_t handler_depth : 16 = 0;

@@ -182,7 +182,9 @@ PyObject* on_instruction(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize
   };
   engine->attempt(std::ref(observe));
   if (--code->recording_budget == 0) engine->stop_recording(*code);
-  return none();
+  // The interpreter knows a shielded call by the opcode before it, which an event would hide.
+  std::span rest = std::span(code->bytecode.instructions).subspan(index + 1);
+  return !rest.empty() && rest[0].is_shielded ? monitoring::disable() : none();
 }
 
 PyObject* enter_from_c(PyObject* function, PyObject* const* args, size_t flagged, PyObject* names) {

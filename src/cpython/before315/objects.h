@@ -6,6 +6,7 @@ namespace ktjit::cpython::release {
 constexpr int kCursorSlots = 0;
 constexpr int kIndexingOffset = 0;
 constexpr bool kOperatorsReleaseForward = true;
+constexpr bool kShieldsEntering = false;
 constexpr bool kBorrowsConstants = false;
 constexpr int kMemberAfterItems = 0;
 constexpr int kProfiledFrameOffset = 0;

@@ -12,6 +12,7 @@ namespace ktjit::cpython::release {
 constexpr int kCursorSlots = 1;
 constexpr int kIndexingOffset = offsetof(PyTypeObject, _tp_iteritem);
 constexpr bool kOperatorsReleaseForward = false;
+constexpr bool kShieldsEntering = true;
 constexpr bool kBorrowsConstants = true;
 constexpr int kMemberAfterItems = _Py_AFTER_ITEMS;
 constexpr int kProfiledFrameOffset = offsetof(PyThreadState, last_profiled_frame);

@@ -153,7 +153,7 @@ void Builder::drop(Values dropped) {
 void Builder::resume(Instr* result, int next, bool serves) {
   Instr* instr =
       result ? graph.make(Op::Resume, Rep::None, {result}) : graph.make(Op::Resume, Rep::None);
-  if (serves) instr->flags = ir::kServes;
+  if (serves && !at().is_shielded) instr->flags = ir::kServes;
   ir::State* after =
       state(next < 0 ? Mode::Raise : Mode::Run, {.next = std::max(next, 0), .synced = true});
   exiting(instr, Reason::Escape, after);
