@@ -24,6 +24,10 @@ conda_python() {
 # Prints a twin of the interpreter $1 that uses libpython.
 shared_python() {
   local prefix=${1%/bin/*}
+  if [[ ! -e $prefix/lib/libpython$series.so ]]; then
+    echo "ktjit: $prefix has no libpython, so no shared build of it is tested" >&2
+    return
+  fi
   echo 'int Py_BytesMain(int, char**); int main(int c, char** v) { return Py_BytesMain(c, v); }' |
     cc -x c - -o "$work/python-shared" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -l"python$series"
   echo "$work/python-shared"

@@ -198,8 +198,8 @@ class TestInstall:
 
     def test_without_root_on_a_read_only_file_system(self, venv, dist):
         nobody = ["unshare", "--map-user=65534", "--map-group=65534"]
-        freeze = 'for path in / "$0"; do mount --bind "$path" "$path" && '
-        freeze += 'mount -o remount,bind,ro "$path" || exit; done; exec "$@"'
+        freeze = 'mount --bind "$0" "$0" && mount -o remount,bind,ro "$0" && '
+        freeze += 'mount -o remount,bind,ro / && exec "$@"'
         frozen = ["unshare", "--map-root-user", "--mount", "sh", "-c", freeze, venv.folder, *nobody]
         if subprocess.run([*frozen, "true"], check=False).returncode:
             pytest.skip("needs user namespaces")
