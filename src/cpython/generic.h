@@ -13,12 +13,12 @@ PyObject* unary(const Instruction& /*instruction*/, PyObject** words) {
   return Function(words[0]);
 }
 
-// generic_names.cpp
+// generic/names.cpp
 Form load_global, store_global, delete_global, load_name, store_name, delete_name, load_locals,
     load_build_class, delete_cell, load_from_dict_or_cell, load_from_dict_or_globals, import_name,
     import_from, make_function, set_function_attribute;
 
-// generic_values.cpp
+// generic/values.cpp
 Form binary, to_bool, compare, contains, intrinsic, intrinsic2, subscript, store_subscript,
     delete_subscript, load_slice, store_slice, build_map, build_set, build_string, list_append,
     list_extend, set_add, set_update, map_add, dict_update, dict_merge, unpack, convert_value,
@@ -27,7 +27,7 @@ Form binary, to_bool, compare, contains, intrinsic, intrinsic2, subscript, store
 // attributes.cpp
 Form load_attr, load_method, store_attr, delete_attr, load_super;
 
-// generic_control.cpp. `next_item` gives absent() at the end. `send` gives the value, and leaves in
+// generic/control.cpp. `next_item` gives absent() at the end. `send` gives the value, and leaves in
 // the first word whether the receiver has finished.
 Form next_item, send, get_delegate, get_awaitable, get_async_iterator, get_async_next,
     end_async_for, cleanup_throw, raise, raise_again, reraise, push_handled, pop_handled,

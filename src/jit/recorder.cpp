@@ -8,7 +8,7 @@
 #include "cpython/memory.h"
 #include "cpython/ndarrays.h"
 #include "cpython/tables.h"
-#include "jit/frontend/builtins.h"
+#include "jit/frontend/builtins/table.h"
 
 namespace ktjit::jit {
 namespace {

@@ -2,7 +2,7 @@
 #include "cpython/attributes.h"
 
 #include "cpython/memory.h"
-#include "jit/frontend/foreign.h"
+#include "jit/frontend/foreign/ctypes.h"
 #include "jit/frontend/lowering.h"
 
 namespace ktjit::frontend {

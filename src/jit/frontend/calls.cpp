@@ -4,8 +4,8 @@
 #include "cpython/attributes.h"
 #include "cpython/memory.h"
 #include "cpython/tables.h"
-#include "jit/frontend/builtins.h"
-#include "jit/frontend/foreign.h"
+#include "jit/frontend/builtins/table.h"
+#include "jit/frontend/foreign/ctypes.h"
 #include "jit/frontend/lowering.h"
 
 namespace ktjit::frontend {

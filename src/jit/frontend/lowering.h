@@ -169,7 +169,7 @@ bool lower_class_pattern(Builder& b);
 bool lower_kind_pattern(Builder& b);
 bool lower_length_pattern(Builder& b);
 
-// builtins_classes.cpp. Null where `isinstance` could run foreign code.
+// builtins/classes.cpp. Null where `isinstance` could run foreign code.
 Instr* instance_of(Builder& b, Value* value, Value* wanted);
 
 // strings.cpp

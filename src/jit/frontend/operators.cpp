@@ -2,8 +2,8 @@
 #include "cpython/attributes.h"
 #include "cpython/sequences.h"
 #include "cpython/tables.h"
+#include "jit/frontend/foreign/numpy.h"
 #include "jit/frontend/lowering.h"
-#include "jit/frontend/ndarrays.h"
 
 namespace ktjit::frontend {
 namespace {

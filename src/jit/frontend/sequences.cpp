@@ -4,9 +4,9 @@
 
 #include "cpython/attributes.h"
 
-#include "jit/frontend/foreign.h"
+#include "jit/frontend/foreign/ctypes.h"
+#include "jit/frontend/foreign/numpy.h"
 #include "jit/frontend/lowering.h"
-#include "jit/frontend/ndarrays.h"
 
 namespace ktjit::frontend {
 namespace {

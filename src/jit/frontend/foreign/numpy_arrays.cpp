@@ -1,5 +1,5 @@
 // The elements of NumPy's arrays.
-#include "jit/frontend/ndarrays.h"
+#include "jit/frontend/foreign/numpy.h"
 
 namespace ktjit::frontend {
 namespace {

@@ -1,6 +1,6 @@
 // Calls of C functions that ctypes has declared. Such a call is an escape, because the function may
 // call back and other threads may run, but its arguments and its result need no objects.
-#include "jit/frontend/foreign.h"
+#include "jit/frontend/foreign/ctypes.h"
 
 namespace ktjit::frontend {
 namespace {

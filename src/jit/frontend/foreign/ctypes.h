@@ -6,7 +6,7 @@
 
 namespace ktjit::frontend {
 
-// foreign_data.cpp. Each declines a value that is not one of ctypes, or whose class is unknown.
+// ctypes_data.cpp. Each declines a value that is not one of ctypes, or whose class is unknown.
 cpython::CType rely_on_c_type(Builder& b, PyTypeObject* type);
 // Whether instances come and go without running a finalizer.
 bool depend_on_quiet_life(Builder& b, PyTypeObject* type);
@@ -19,7 +19,7 @@ bool store_c_item(Builder& b, Value* container, Value* key, Value* value);
 bool load_c_attribute(Builder& b, Value* owner);
 bool store_c_attribute(Builder& b, Value* owner, Value* value);
 
-// foreign_calls.cpp
+// ctypes_calls.cpp
 bool lower_foreign_call(Builder& b);
 
 }  // namespace ktjit::frontend

@@ -2,7 +2,7 @@
 // that an operation raises, and the overflow of an integer, so whatever could do either exits.
 #include <cfloat>
 
-#include "jit/frontend/ndarrays.h"
+#include "jit/frontend/foreign/numpy.h"
 
 namespace ktjit::frontend {
 namespace {

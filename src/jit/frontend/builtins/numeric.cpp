@@ -5,7 +5,7 @@
 
 #include "cpython/library.h"
 #include "cpython/text.h"
-#include "jit/frontend/builtin_call.h"
+#include "jit/frontend/builtins/call.h"
 
 namespace ktjit::frontend {
 namespace {

@@ -1,7 +1,7 @@
 // Methods of lists, dicts, sets and deques, and the functions of heapq and bisect.
 #include "cpython/sequences.h"
 #include "cpython/tables.h"
-#include "jit/frontend/builtin_call.h"
+#include "jit/frontend/builtins/call.h"
 
 namespace ktjit::frontend {
 namespace {

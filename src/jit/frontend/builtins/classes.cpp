@@ -1,7 +1,7 @@
 // Builtins that ask about an object's class, or call one of its special methods.
 #include "cpython/attributes.h"
 #include "cpython/memory.h"
-#include "jit/frontend/builtin_call.h"
+#include "jit/frontend/builtins/call.h"
 
 namespace ktjit::frontend {
 namespace {

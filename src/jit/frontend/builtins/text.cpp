@@ -1,6 +1,6 @@
 // Methods of strings.
 #include "cpython/text.h"
-#include "jit/frontend/builtin_call.h"
+#include "jit/frontend/builtins/call.h"
 
 namespace ktjit::frontend {
 namespace {

@@ -1,7 +1,7 @@
 // Builtins that make iterators, and those that consume them.
 #include "cpython/sequences.h"
 #include "cpython/tables.h"
-#include "jit/frontend/builtin_call.h"
+#include "jit/frontend/builtins/call.h"
 
 namespace ktjit::frontend {
 namespace {

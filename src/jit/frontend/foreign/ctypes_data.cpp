@@ -1,5 +1,5 @@
 // The items of ctypes arrays and pointers, the fields of structures, and simple values.
-#include "jit/frontend/foreign.h"
+#include "jit/frontend/foreign/ctypes.h"
 
 namespace ktjit::frontend {
 namespace {

@@ -1,11 +1,11 @@
 // Recognizing builtins, and calling those that run no foreign code.
-#include "jit/frontend/builtins.h"
+#include "jit/frontend/builtins/table.h"
 
 #include <map>
 
 #include "cpython/attributes.h"
 #include "cpython/calls.h"
-#include "jit/frontend/builtin_call.h"
+#include "jit/frontend/builtins/call.h"
 #include "jit/frontend/fusion.h"
 
 namespace ktjit::frontend {

@@ -7,12 +7,12 @@
 
 namespace ktjit::frontend {
 
-// ndarrays.cpp
+// numpy_arrays.cpp
 Instr* length_of_ndarray(Builder& b, Value* array);
 bool load_from_ndarray(Builder& b, Value* array, Value* key);
 bool store_in_ndarray(Builder& b, Value* array, Value* key, Value* value);
 
-// scalars.cpp
+// numpy_scalars.cpp
 Value* make_scalar(Builder& b, const cpython::ScalarClass& kind, Instr* raw);
 // The Python int or float with the value of a scalar that is not a bool.
 Value* plain_number(Builder& b, Value* scalar);
