@@ -40,12 +40,14 @@ is_of_series() {
 
 # Tests the wheel in the folder $1 on the interpreter $2.
 check() {
-  local venv=$work/venv version
+  local venv=$work/venv version only=
   version=$("$2" -I -c 'import platform; print(platform.python_version())')
   echo "==> the wheel of the $(basename "$1") release on $version, $2"
+  # The incremental collector of these releases breaks the bounds of three tests without ktjit too.
+  [[ $version != 3.14.[0-4] ]] || only='not (time_without_any or large_buffers or tuned_thresholds)'
   "$2" -m venv --clear --without-pip "$venv"
   "$newest" -m pip --quiet --python "$venv/bin/python" install pytest "$1"/*.whl
-  "$venv/bin/python" -m pytest --quiet --tb=short "${tests[@]}" || failed=1
+  "$venv/bin/python" -m pytest --quiet --tb=short -k "$only" "${tests[@]}" || failed=1
 }
 
 first=$(conda_python first "$series.0")
