@@ -13,10 +13,12 @@ namespace {
 // glibc and musl state an error of under 0.55 units in the last place.
 constexpr double kSafeError = 0.44;
 
-// Gives NaN for every case in which Python does more than the C library. If it knew the exponent,
-// the C++ compiler would multiply instead.
-[[gnu::noipa]] double float_power(double base, double exponent) {
-  double result = std::pow(base, exponent);
+// If it saw the call and knew the exponent, the C++ compiler would multiply instead.
+double (*const volatile library_pow)(double, double) = std::pow;
+
+// Gives NaN for every case in which Python does more than the C library.
+double float_power(double base, double exponent) {
+  double result = library_pow(base, exponent);
   bool ordinary =
       std::isfinite(base) && std::isfinite(exponent) && (std::abs(result) >= DBL_MIN || base == 0);
   return ordinary ? result : NAN;
