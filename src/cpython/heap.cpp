@@ -69,8 +69,7 @@ void find_collector() {
   Ref first(PySet_New(nullptr));
   if (!first) return;
   auto* young = reinterpret_cast<char*>(_PyGCHead_NEXT(_Py_AS_GC(first.get())));
-  char* start =
-      young + NUM_GENERATIONS * sizeof(gc_generation) - offsetof(Collector, permanent_generation);
+  char* start = young - release::kGenerationsOffset;
   // Only a collector with generations has this pointer, and it vouches for the fields before it.
   if (*reinterpret_cast<char**>(start + release::kYoungPointerOffset) != young) return;
   auto* collector = reinterpret_cast<Collector*>(start);

@@ -16,9 +16,9 @@ using Collector = _gc_runtime_state;
 
 // Not every micro release's header has them as one array.
 inline std::span<gc_generation, NUM_GENERATIONS> generations_of(Collector& collector) {
-  auto* end = reinterpret_cast<char*>(&collector) + offsetof(Collector, permanent_generation);
-  return std::span<gc_generation, NUM_GENERATIONS>(
-      reinterpret_cast<gc_generation*>(end) - NUM_GENERATIONS, NUM_GENERATIONS);
+  auto* first = reinterpret_cast<char*>(&collector) + release::kGenerationsOffset;
+  return std::span<gc_generation, NUM_GENERATIONS>(reinterpret_cast<gc_generation*>(first),
+                                                   NUM_GENERATIONS);
 }
 
 struct Heap {

@@ -77,6 +77,7 @@ inline bool check_spread(PyObject* callable, PyObject* arguments) {
   return false;
 }
 
+constexpr int kGenerationsOffset = offsetof(_gc_runtime_state, generations);
 constexpr int kYoungPointerOffset = offsetof(_gc_runtime_state, generation0);
 inline Py_ssize_t* tracked_count(_gc_runtime_state* /*collector*/) { return nullptr; }
 

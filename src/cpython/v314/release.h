@@ -8,7 +8,9 @@ namespace ktjit::cpython::release {
 
 bool set_function_attribute(PyFunctionObject* function, int flag, PyObject* value);
 
-// The first micro releases have an incremental collector, and their headers lack this field.
+// The first micro releases have an incremental collector, and their headers lack these fields.
+constexpr int kGenerationsOffset =
+    offsetof(_gc_runtime_state, permanent_generation) - NUM_GENERATIONS * sizeof(gc_generation);
 constexpr int kYoungPointerOffset = offsetof(_gc_runtime_state, heap_size) + 5 * sizeof(void*);
 
 }  // namespace ktjit::cpython::release

@@ -29,6 +29,7 @@ inline bool is_spread_call(int opcode) {
   return opcode == CALL_FUNCTION_EX || opcode == CALL_EX_PY || opcode == CALL_EX_NON_PY_GENERAL;
 }
 
+constexpr int kGenerationsOffset = offsetof(_gc_runtime_state, generations);
 constexpr int kYoungPointerOffset = offsetof(_gc_runtime_state, generation0);
 
 // Each generation keeps a ring of records, and the newest has the totals.
