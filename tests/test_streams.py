@@ -335,12 +335,13 @@ def test_a_signal_handler_runs_between_two_elements():
         if frame.f_code is function.__code__ and "i" in frame.f_locals:
             seen.append((frame.f_locals["i"] + 1, frame.f_locals["a"].count(1)))
 
-    signal.signal(signal.SIGVTALRM, handler)
+    # A timer of processor time counts in ticks, and the whole loop is shorter than one.
+    signal.signal(signal.SIGALRM, handler)
     deadline = time.monotonic() + 30
     while not any(1000 < done < 2**24 - 1000 for done, _ in seen):
         assert time.monotonic() < deadline, seen
         data = bytearray(2**24)
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.0001)
+        signal.setitimer(signal.ITIMER_REAL, 0.0001)
         function(data)
         assert data.count(1) == len(data)
     assert all(done == stored for done, stored in seen), seen

@@ -80,7 +80,11 @@ bool Plan::follow(Instr* instr, Flow& flow) {
     case Op::Landmark:
     case Op::Poll: return true;
     // The body takes no reference, so this gives up none.
-    case Op::Release: return vector_of(instr->inputs[0]);
+    case Op::Release: {
+      const Instr* object = vector_of(instr->inputs[0]);
+      if (object) released_ |= Lanes::dependencies(object);
+      return object;
+    }
     default: break;
   }
   if (std::ranges::all_of(instr->inputs, is_invariant) && follow_invariant(instr)) return true;

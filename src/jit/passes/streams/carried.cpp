@@ -12,8 +12,9 @@ bool Plan::carry(Result& result, const Instr* extreme) {
   Instr* first = lanes_.none();
   if (Lanes::dependencies(next) && result.phi->rep == Rep::Object) {
     // Anything but a number could have a finalizer, which must run in its own iteration.
+    if (released_ & Lanes::dependencies(phi) && !opened_.contains(phi)) return false;
     std::optional<int64_t> replacement = replacement_of(phi, next, extreme);
-    if (!replacement || !opened_.contains(phi)) return false;
+    if (!replacement) return false;
     result.replacement = *replacement;
     result.reduction.kind = Kind::Or;
   } else if (Lanes::dependencies(next)) {

@@ -138,6 +138,7 @@ class Plan {
   std::unordered_map<const Instr*, Instr*> broadcasts_;
   std::map<std::tuple<Instr*, Instr*, Width>, Instr*> addresses_;
   std::unordered_set<const Instr*> opened_;
+  uint64_t released_ = 0;  // the carried objects that the front end does not know to be harmless
   std::unordered_set<const Instr*> scheduled_;
   std::vector<Instr*> words_{nullptr};
   std::vector<Instr*> objects_;
