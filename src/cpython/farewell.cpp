@@ -36,13 +36,36 @@ void append(PyGC_Head* list, PyGC_Head* link) {
 // The standard streams, and the buffers and files under them.
 std::vector<PyObject*> standard_streams;
 
+// It asks only the `io` module's own classes, so no Python code runs.
+bool has_nothing_to_flush(PyObject* file) {
+  if (!file || !PyType_HasFeature(Py_TYPE(file), Py_TPFLAGS_IMMUTABLETYPE)) return false;
+  std::string_view name = Py_TYPE(file)->tp_name;
+  auto part = [&](const char* attribute) {
+    Ref value(PyObject_GetAttrString(file, attribute));
+    PyErr_Clear();
+    return value;
+  };
+  if (name == "_io.TextIOWrapper") return has_nothing_to_flush(part("buffer").get());
+  if (name.starts_with("_io.Buffered")) return has_nothing_to_flush(part("raw").get());
+  return name == "_io.StringIO" || (name == "_io.FileIO" && part("closed").get() == Py_True);
+}
+
+// Each entry of an exception table starts with a set bit, and every generator has one entry.
+bool may_catch_closing(PyObject* generator) {
+  Ref code(as_object(PyGen_GetCode(as<PyGenObject>(generator))));
+  PyObject* table = as<PyCodeObject>(code.get())->co_exceptiontable;
+  std::string_view bytes(PyBytes_AS_STRING(table), PyBytes_GET_SIZE(table));
+  return is_delegating(generator) ||
+         std::ranges::count_if(bytes, [](char byte) { return byte & 0x80; }) > 1;
+}
+
 // Sorting changes the order in which objects die, so none may have anything to do then.
 bool has_last_words(PyObject* object) {
   PyTypeObject* type = Py_TYPE(object);
   if (!type->tp_finalize && !type->tp_del) return false;
-  bool is_idle = (PyGen_CheckExact(object) || (PyCoro_CheckExact(object) && has_started(object))) &&
-                 !is_suspended(object);
-  return !is_idle && !std::ranges::count(standard_streams, object);
+  if (PyGen_CheckExact(object)) return is_suspended(object) && may_catch_closing(object);
+  if (PyCoro_CheckExact(object)) return is_suspended(object) || !has_started(object);
+  return !std::ranges::count(standard_streams, object) && !has_nothing_to_flush(object);
 }
 
 // Weak references have their callbacks called in the order of their objects.

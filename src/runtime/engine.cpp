@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "cpython/arenas.h"
 #include "cpython/calls.h"
 #include "cpython/generators.h"
 #include "cpython/intercepts.h"
