@@ -89,15 +89,21 @@ test-interactive: build interactive-tools
 
 # The sanitized engine sits in a copy of the package that shadows the ordinary one. The interpreter
 # is not instrumented, so the run-time library is preloaded; it also leaks by design at exit.
+sanitized = PYTHONPATH='$(CURDIR)/$(BUILD)/shadow' \
+  ASAN_OPTIONS=detect_leaks=0:handle_segv=0:$(1) \
+  LD_PRELOAD="$$(c++ -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
+  $(BIN)/python -m pytest -n $(JOBS)
 test-sanitized: build test-tools
 	$(call configure,sanitized,-DKTJIT_SANITIZE=ON)
 	cmake --build $(BUILD)/sanitized --parallel $(JOBS)
 	$(BUILD)/sanitized/ktjit_tests
 	rm -rf $(BUILD)/shadow && mkdir $(BUILD)/shadow && cp -r src/ktjit $(BUILD)/shadow
 	CMAKE_INSTALL_ALWAYS=1 cmake --install $(BUILD)/sanitized --prefix $(BUILD)/shadow
-	PYTHONPATH='$(CURDIR)/$(BUILD)/shadow' ASAN_OPTIONS=detect_leaks=0 \
-	  LD_PRELOAD="$$(c++ -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
-	  $(BIN)/python -m pytest -n $(JOBS) $(PYTEST_ARGS)
+	@# One test checks a figure of memory that the sanitizer itself adds to.
+	$(call sanitized,) -k 'not (memory_flat or green or gevent or measures_both_ways)' $(PYTEST_ARGS)
+	@# A quarantine would look like a leak, and greenlets would copy the stack's red zones.
+	$(call sanitized,quarantine_size_mb=0:detect_stack_use_after_return=1) \
+	  -k 'memory_flat or green or gevent'
 
 lint: lint-tools
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)

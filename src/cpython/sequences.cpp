@@ -128,10 +128,9 @@ PyObject* slice_of(PyObject* sequence, int64_t start, int64_t stop, int64_t step
     auto [first, count] = select(Py_SIZE(sequence), start, stop, step);
     PyObject* list = unfilled_list(count);
     if (!list) return nullptr;
-    PyObject** from = as<PyListObject>(sequence)->ob_item + first;
-    for (PyObject*& item : std::span(as<PyListObject>(list)->ob_item, count)) {
-      item = Py_NewRef(*std::exchange(from, from + step));
-    }
+    PyObject** from = as<PyListObject>(sequence)->ob_item;
+    PyObject** to = as<PyListObject>(list)->ob_item;
+    for (Py_ssize_t i = 0; i < count; i++) to[i] = Py_NewRef(from[first + i * step]);
     return list;
   }
   if (step == 1 && PyTuple_CheckExact(sequence)) {

@@ -156,8 +156,7 @@ class Finisher {
     engine->attempt([this] {
       learn_from_exit(*work_.version, *work_.exit, current_frame(thread_), work_.raised);
     });
-    if (engine->settings.force_invalidation && engine->random() % 4 == 0)
-      work_.version->invalidate();
+    if (engine->settings.force_invalidation) invalidate_at_random(*work_.version);
     for (PyObject* object : work_.doomed) Py_DECREF(object);
     if (work_.frames.empty()) return true;
     bool ready = work_.raised || exit.mode == Mode::Raise ? raise(work_.frames[0])

@@ -20,6 +20,7 @@ constexpr int kTurnsOfLongLoop = 12;
 constexpr int kArrivalsRecorded = 24;
 constexpr int kRecordingBudget = 4000;
 constexpr int kBudgetAfterExit = 2000;
+constexpr int kBudgetPerCallee = 8;
 
 constexpr int kHitsBeforeHot = 12;
 constexpr int kSizeForOneRound = 150;  // instructions
@@ -36,17 +37,22 @@ uint32_t microseconds() {
 }
 
 // A large application has thousands of functions that run a few thousand times, which does not
-// repay compiling them. So the more of the time goes into compiling, the hotter code has to be.
+// repay compiling them. So the more of the time goes into compiling, and the more has been
+// compiled, the hotter code has to be.
 int reluctance(cpython::Frame* frame) {
   using namespace std::chrono_literals;
-  constexpr int kMost = 32;
-  constexpr int kShare = 80;  // of the time, at which it doubles
-  if (cpython::is_importing(frame)) return kMost;
+  constexpr int kShare = 80;  // of the time, past which it grows
+  constexpr int kMostForTime = 32;
+  constexpr int kVersionsPerStep = 100;
+  constexpr int kMostSteps = 8;
+  constexpr int kWhileImporting = 128;
+  if (cpython::is_importing(frame)) return kWhileImporting;
   // The verifier's time says nothing about the program.
   if (engine->settings.switches.verify) return 1;
   Clock::duration allowed = 2ms + engine->time_used() / kShare;
   double ratio = 1.0 * engine->statistics.compiling / allowed;
-  return static_cast<int>(std::clamp<double>(ratio * ratio, 1, kMost));
+  double steps = std::min<double>(1.0 * engine->statistics.compiled / kVersionsPerStep, kMostSteps);
+  return static_cast<int>(std::clamp<double>(ratio * ratio, 1, kMostForTime) * (1 + steps));
 }
 
 bool is_warm(PyCodeObject* code, cpython::Frame* frame) {
@@ -136,6 +142,8 @@ Code* warm_up(cpython::Frame* frame, bool is_entered) {
     code->traced++;
     code->trace_depth = calling->trace_depth + 1;
     start_recording(*code, frame, std::min(calling->recording_budget, kBudgetAfterExit));
+    // A caller that runs inlined has no instruction events, and would be recording for ever.
+    if ((calling->recording_budget -= kBudgetPerCallee) <= 0) engine->stop_recording(*calling);
   }
   return code;
 }
@@ -232,6 +240,14 @@ void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, b
             PyCode_Addr2Line(code->code, 2 * code->bytecode.instructions[index].offset), index,
             site.trouble);
   }
+  version.invalidate();
+}
+
+// Ever more rarely, or a loop that keeps leaving would be compiled for each of its turns.
+void invalidate_at_random(Version& version) {
+  int& rounds = version.code.forced_rounds;
+  if (engine->random() % (4 + rounds / 2)) return;
+  rounds++;
   version.invalidate();
 }
 

@@ -14,6 +14,9 @@ Version* arrive(Code& code, int index, cpython::Frame* frame);
 // `frame` is the innermost of the exit, and complete.
 void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, bool raised);
 
+// For `KTJIT_DEBUG=invalidate`.
+void invalidate_at_random(Version& version);
+
 // Whether entering it from the interpreter would cost more than it saves.
 bool is_too_small_to_enter(const Code& code);
 

@@ -66,6 +66,7 @@ struct Code final : jit::Unit {
   int recording_budget = 0;  // instructions
   int rounds = 0;            // versions that have been thrown away
   int unseen_rounds = 0;
+  int forced_rounds = 0;
   int streak = 0;  // turns of the loop at `streak_index`, with none of another between them
   int streak_index = 0;
   int loop_turns = 0;   // since the last call or resume

@@ -1,6 +1,7 @@
 #include "support/arena.h"
 
 #include <mimalloc.h>
+#include <sys/mman.h>
 
 #include <new>
 
@@ -8,6 +9,13 @@ namespace ktjit {
 namespace {
 
 constexpr size_t kChunkSize = size_t{32} * 1024;
+constexpr size_t kUsualNeed = 48 * kChunkSize;
+
+void* map_pages(size_t size) {
+  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  return pages == MAP_FAILED ? nullptr : pages;
+}
 
 void* or_throw(void* block) {
   if (!block) throw std::bad_alloc();
@@ -29,19 +37,20 @@ class LastingMemory final : public std::pmr::memory_resource {
 // A heap of its own would be simpler to free, but it can take over the pages of threads that have
 // ended, and destroying it would then free lasting memory too.
 Arena::~Arena() {
-  constexpr int kManyChunks = 32;
-  int count = 0;
-  for (; chunks_; count++) mi_free(std::exchange(chunks_, *static_cast<void**>(chunks_)));
-  // The next compilation of this size is far off, so its pages go back to the system.
-  if (count > kManyChunks) mi_collect(true);
+  while (Chunk* chunk = std::exchange(chunks_, chunks_ ? chunks_->previous : nullptr)) {
+    chunk->mapped_size ? void(munmap(chunk, chunk->mapped_size)) : mi_free(chunk);
+  }
 }
 
+// Few compilations need much, and mimalloc would keep the pages of the largest for good.
 void Arena::grow(size_t size) {
-  size = std::max(size + sizeof chunks_, kChunkSize);
-  auto* chunk = static_cast<void**>(or_throw(mi_malloc(size)));
-  *chunk = std::exchange(chunks_, chunk);
-  next_ = reinterpret_cast<char*>(chunk + 1);
-  end_ = reinterpret_cast<char*>(chunk) + size;
+  bool maps = taken_ >= kUsualNeed;
+  size = std::max(size + sizeof(Chunk), maps ? taken_ / 4 : kChunkSize);
+  void* block = or_throw(maps ? map_pages(size) : mi_malloc(size));
+  chunks_ = new (block) Chunk{chunks_, maps ? size : 0};
+  taken_ += size;
+  next_ = reinterpret_cast<char*>(chunks_ + 1);
+  end_ = static_cast<char*>(block) + size;
 }
 
 bool finds_memory(const std::function<void()>& action) noexcept {

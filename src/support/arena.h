@@ -54,7 +54,13 @@ class Arena final : public std::pmr::memory_resource {
   void do_deallocate(void* /*block*/, size_t /*size*/, size_t /*alignment*/) override {}
   bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 
-  void* chunks_ = nullptr;  // each starts with the address of the one before
+  struct Chunk {
+    Chunk* previous;
+    size_t mapped_size;  // zero if it is mimalloc's
+  };
+
+  Chunk* chunks_ = nullptr;
+  size_t taken_ = 0;
   char* next_ = nullptr;
   char* end_ = nullptr;
 };
