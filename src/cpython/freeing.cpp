@@ -7,6 +7,7 @@
 #include "cpython/layout.h"
 #include "cpython/memory.h"
 #include "cpython/ndarrays.h"
+#include "cpython/set_entries.h"
 #include "cpython/tables.h"
 
 namespace ktjit::cpython {
@@ -68,12 +69,12 @@ void empty_dict(PyObject* dict, int depth) {
 }
 
 void empty_set(PyObject* object, int depth) {
-  auto* set = as<PySetObject>(object);
-  for (setentry* entry = set->table; set->used; entry++) {
-    if (!entry->key || entry->hash == -1) continue;
-    set->used--;
-    clear(entry->key, depth);
-  }
+  Py_ssize_t& left = as<PySetObject>(object)->used;
+  if (!left) return;
+  all_entries(object, [&](setentry& entry) {
+    clear(entry.key, depth);
+    return --left > 0;
+  });
 }
 
 // For an object whose references are the `Count` words from `Offset` on.

@@ -8,16 +8,10 @@
 #include "cpython/generic.h"
 #include "cpython/keys.h"
 #include "cpython/sequences.h"
+#include "cpython/set_entries.h"
 
 namespace ktjit::cpython {
 namespace {
-
-std::span<setentry> entries_of(PyObject* set) {
-  return {as<PySetObject>(set)->table, static_cast<size_t>(as<PySetObject>(set)->mask) + 1};
-}
-
-// A deleted key leaves a marker with a hash that no key has.
-bool is_live(const setentry& entry) { return entry.key && entry.hash != kNoHash; }
 
 // Shows `stops` the entries where a key with this hash may be, until it says so.
 template <class Stops>
@@ -62,9 +56,10 @@ template <class Key>
                       must_allocate([=] { return allocate_items(size * sizeof(setentry)); })),
                   size);
   fill_words(table.data(), table.size_bytes(), 0);
-  for (const setentry& entry : old) {
-    if (entry.key) *walk(table, entry.hash, [](const setentry&) { return false; }) = entry;
-  }
+  all_entries(as_object(set), [=](const setentry& entry) {
+    *walk(table, entry.hash, [](const setentry&) { return false; }) = entry;
+    return true;
+  });
   if (old.data() != set->smalltable) free_items(old.data());
   set->table = table.data();
   set->mask = static_cast<Py_ssize_t>(size) - 1;
@@ -80,17 +75,18 @@ void put(PySetObject* set, setentry* entry, PyObject* key, Py_hash_t hash) {
 // A set of `type` with those keys of `source` that `other` has, or else lacks.
 PyObject* filter(PyTypeObject* type, PyObject* source, PyObject* other, int wanted) {
   PyObject* result = new_set(type);
-  for (const setentry& entry : entries_of(source)) {
-    if (!is_live(entry)) continue;
+  bool known = all_entries(source, [=](const setentry& entry) {
     int outcome = holds(other, entry);
+    if (outcome != wanted) return outcome != kUnknown;
     // CPython would compare two keys with one hash again.
-    if (outcome == wanted && holds(result, entry)) outcome = kUnknown;
-    if (outcome == kUnknown) return Py_DECREF(result), nullptr;
-    if (outcome != wanted) continue;
-    put(as<PySetObject>(result),
-        walk(entries_of(result), entry.hash, [](const setentry&) { return false; }), entry.key,
-        entry.hash);
-  }
+    setentry* place = walk(entries_of(result), entry.hash, [&](const setentry& taken) {
+      return taken.hash == entry.hash && equal_at(taken.key, entry.key, 0);
+    });
+    if (place->key) return false;
+    put(as<PySetObject>(result), place, entry.key, entry.hash);
+    return true;
+  });
+  if (!known) Py_CLEAR(result);
   return result;
 }
 
@@ -125,6 +121,7 @@ bool set_insert(PyObject* object, PyObject* key, int64_t hash) {
 intptr_t is_subset(PyObject* part, PyObject* whole, int nesting) {
   Py_ssize_t left = PySet_GET_SIZE(part);
   if (left > PySet_GET_SIZE(whole)) return 0;
+  // The first key often settles it.
   for (const setentry* entry = entries_of(part).data(); left; entry++) {
     if (!is_live(*entry)) continue;
     if (int outcome = holds(whole, *entry, nesting); outcome != 1) return outcome;
@@ -143,12 +140,8 @@ PyObject* difference(PyObject* left, PyObject* right) {
   if (PySet_GET_SIZE(left) / 4 <= PySet_GET_SIZE(right))
     return filter(Py_TYPE(left), left, right, 0);
   // CPython copies a much larger set and deletes from it, which takes the same comparisons.
-  auto comparable = [&](const setentry& entry) {
-    return !is_live(entry) || holds(left, entry) != kUnknown;
-  };
-  return std::ranges::all_of(entries_of(right), comparable)
-             ? or_decline(PyNumber_Subtract(left, right))
-             : nullptr;
+  auto comparable = [&](const setentry& entry) { return holds(left, entry) != kUnknown; };
+  return all_entries(right, comparable) ? or_decline(PyNumber_Subtract(left, right)) : nullptr;
 }
 
 PyObject* set_step(PyObject* object) {
@@ -168,16 +161,15 @@ PyObject* set_step(PyObject* object) {
 
 PyObject* extreme_of_set(PyObject* set, int64_t direction) {
   PyObject* best = nullptr;
-  for (const setentry& entry : entries_of(set)) {
-    if (!is_live(entry)) continue;
+  bool known = all_entries(set, [&](const setentry& entry) {
     bool ints = best && is_compact_int(entry.key) && is_compact_int(best);
     intptr_t order = !best  ? direction
                      : ints ? (compact_value(entry.key) < compact_value(best) ? -1 : 1)
                             : plain_order(entry.key, best);
-    if (order == kIncomparable) return nullptr;
-    if (order == direction) best = entry.key;
-  }
-  return best;
+    best = order == direction ? entry.key : best;
+    return order != kIncomparable;
+  });
+  return known ? best : nullptr;
 }
 
 }  // namespace ktjit::cpython
