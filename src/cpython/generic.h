@@ -2,7 +2,7 @@
 // with its frame current and complete.
 #pragma once
 
-#include "cpython/bytecode.h"
+#include "cpython/code/bytecode.h"
 
 namespace ktjit::cpython::generic {
 

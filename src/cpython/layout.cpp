@@ -1,4 +1,4 @@
-#include "cpython/heap.h"
+#include "cpython/memory/heap.h"
 //
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "cpython/bytecode.h"
+#include "cpython/code/bytecode.h"
 
 namespace ktjit::jit {
 

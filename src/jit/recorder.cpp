@@ -1,13 +1,13 @@
 #include "jit/recorder.h"
 
-#include "cpython/attributes.h"
-#include "cpython/frame.h"
-#include "cpython/generators.h"
+#include "cpython/foreign/ndarrays.h"
+#include "cpython/interpreter/frame.h"
+#include "cpython/interpreter/generators.h"
 #include "cpython/layout.h"
-#include "cpython/library.h"
-#include "cpython/memory.h"
-#include "cpython/ndarrays.h"
-#include "cpython/tables.h"
+#include "cpython/memory/memory.h"
+#include "cpython/objects/attributes.h"
+#include "cpython/objects/library.h"
+#include "cpython/objects/tables.h"
 #include "jit/frontend/builtins/table.h"
 
 namespace ktjit::jit {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "cpython/bytecode.h"
-#include "cpython/foreign.h"
+#include "cpython/code/bytecode.h"
+#include "cpython/foreign/ctypes.h"
 #include "jit/flow.h"
 #include "ktree/nodes.h"
 

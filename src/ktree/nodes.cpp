@@ -1,7 +1,7 @@
 #include "ktree/nodes.h"
 
 #include "cpython/layout.h"
-#include "cpython/tables.h"
+#include "cpython/objects/tables.h"
 
 namespace ktjit::ktree {
 namespace {

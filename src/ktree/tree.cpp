@@ -1,6 +1,6 @@
 #include "ktree/tree.h"
 
-#include "cpython/tables.h"
+#include "cpython/objects/tables.h"
 
 namespace ktjit::ktree {
 namespace {

@@ -1,7 +1,7 @@
 // Code objects: their records, their recording, and the entries in their functions.
 #include <fnmatch.h>
 
-#include "cpython/calls.h"
+#include "cpython/interpreter/calls.h"
 #include "runtime/engine.h"
 #include "runtime/entries.h"
 

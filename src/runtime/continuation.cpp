@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "cpython/frame.h"
-#include "cpython/generators.h"
+#include "cpython/interpreter/frame.h"
+#include "cpython/interpreter/generators.h"
 
 namespace ktjit::runtime {
 namespace {

@@ -1,7 +1,7 @@
 // The rest of an instruction whose call was inlined, once the interpreter has finished the callee.
 #pragma once
 
-#include "cpython/bytecode.h"
+#include "cpython/code/bytecode.h"
 #include "jit/ir/state.h"
 
 namespace ktjit::runtime {

@@ -3,16 +3,16 @@
 
 #include <pthread.h>
 
-#include "cpython/arenas.h"
-#include "cpython/calls.h"
-#include "cpython/generators.h"
-#include "cpython/intercepts.h"
-#include "cpython/memory.h"
-#include "cpython/pacing.h"
+#include "cpython/interpreter/calls.h"
+#include "cpython/interpreter/generators.h"
+#include "cpython/interpreter/intercepts.h"
+#include "cpython/memory/arenas.h"
+#include "cpython/memory/memory.h"
+#include "cpython/memory/pacing.h"
 #include "runtime/entries.h"
 #include "runtime/exits.h"
 #include "runtime/generators.h"
-#include "runtime/ticker.h"
+#include "runtime/insight/ticker.h"
 
 namespace ktjit::runtime {
 

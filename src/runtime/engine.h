@@ -8,9 +8,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "cpython/code_words.h"
+#include "cpython/code/code_words.h"
+#include "cpython/interpreter/monitoring.h"
 #include "cpython/layout.h"
-#include "cpython/monitoring.h"
 #include "jit/limits.h"
 #include "runtime/version.h"
 

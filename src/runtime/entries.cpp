@@ -1,7 +1,7 @@
 #include "runtime/entries.h"
 
-#include "cpython/calls.h"
-#include "cpython/frame.h"
+#include "cpython/interpreter/calls.h"
+#include "cpython/interpreter/frame.h"
 #include "jit/recorder.h"
 #include "runtime/exits.h"
 #include "runtime/policy.h"

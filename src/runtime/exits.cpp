@@ -1,10 +1,10 @@
 #include "runtime/exits.h"
 
-#include "cpython/frame.h"
-#include "cpython/generators.h"
-#include "cpython/memory.h"
-#include "cpython/pacing.h"
-#include "cpython/shapes.h"
+#include "cpython/interpreter/frame.h"
+#include "cpython/interpreter/generators.h"
+#include "cpython/memory/memory.h"
+#include "cpython/memory/pacing.h"
+#include "cpython/objects/shapes.h"
 #include "runtime/continuation.h"
 #include "runtime/policy.h"
 

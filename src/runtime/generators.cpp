@@ -1,7 +1,7 @@
 #include "runtime/generators.h"
 
-#include "cpython/frame.h"
-#include "cpython/generators.h"
+#include "cpython/interpreter/frame.h"
+#include "cpython/interpreter/generators.h"
 #include "runtime/entries.h"
 #include "runtime/exits.h"
 #include "runtime/policy.h"

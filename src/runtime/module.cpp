@@ -1,10 +1,10 @@
 // The extension module, `ktjit._engine`. The package reads the settings and gives the API its form.
-#include "cpython/farewell.h"
+#include "cpython/memory/farewell.h"
 #include "runtime/engine.h"
-#include "runtime/inspection.h"
-#include "runtime/journal.h"
-#include "runtime/listing.h"
-#include "runtime/timesheet.h"
+#include "runtime/insight/inspection.h"
+#include "runtime/insight/journal.h"
+#include "runtime/insight/listing.h"
+#include "runtime/insight/timesheet.h"
 
 namespace ktjit::runtime {
 namespace {

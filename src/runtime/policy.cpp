@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "cpython/frame.h"
+#include "cpython/interpreter/frame.h"
 #include "jit/recorder.h"
 
 namespace ktjit::runtime {

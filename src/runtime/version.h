@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "cpython/monitoring.h"
+#include "cpython/interpreter/monitoring.h"
 #include "jit/compiler.h"
 
 namespace ktjit::runtime {

@@ -1,10 +1,10 @@
 // Making versions and throwing them away.
 #include <unistd.h>
 
-#include "cpython/memory.h"
+#include "cpython/memory/memory.h"
 #include "runtime/engine.h"
 #include "runtime/generators.h"
-#include "runtime/journal.h"
+#include "runtime/insight/journal.h"
 
 namespace ktjit::runtime {
 namespace {

@@ -3,9 +3,9 @@
 //
 #include <algorithm>
 
-#include "cpython/frame.h"
-#include "cpython/generators.h"
 #include "cpython/generic.h"
+#include "cpython/interpreter/frame.h"
+#include "cpython/interpreter/generators.h"
 
 namespace ktjit::cpython::generic {
 namespace {

@@ -1,8 +1,8 @@
 // Generic forms of the instructions that use the frame's namespaces.
 #include "cpython/internal.h"
 //
-#include "cpython/frame.h"
 #include "cpython/generic.h"
+#include "cpython/interpreter/frame.h"
 
 namespace ktjit::cpython::generic {
 namespace {

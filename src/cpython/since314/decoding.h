@@ -3,9 +3,9 @@
 
 #include "cpython/internal.h"
 //
-#include "cpython/calls.h"
-#include "cpython/decoding.h"
+#include "cpython/code/decoding.h"
 #include "cpython/generic.h"
+#include "cpython/interpreter/calls.h"
 
 namespace ktjit::cpython::release {
 

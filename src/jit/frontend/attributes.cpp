@@ -1,7 +1,7 @@
 // Attributes of instances, classes and modules.
-#include "cpython/attributes.h"
+#include "cpython/objects/attributes.h"
 
-#include "cpython/memory.h"
+#include "cpython/memory/memory.h"
 #include "jit/frontend/foreign/ctypes.h"
 #include "jit/frontend/lowering.h"
 

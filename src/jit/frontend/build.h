@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "cpython/shapes.h"
+#include "cpython/objects/shapes.h"
 #include "jit/environment.h"
 #include "jit/ir/graph.h"
 

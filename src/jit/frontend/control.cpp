@@ -1,8 +1,8 @@
 // Entering and leaving code, and conditional jumps.
-#include "cpython/frame.h"
-#include "cpython/generators.h"
+#include "cpython/interpreter/frame.h"
+#include "cpython/interpreter/generators.h"
 #include "jit/exits.h"
-#include "jit/frontend/fusion.h"
+#include "jit/frontend/calls/fusion.h"
 
 namespace ktjit::frontend {
 namespace {

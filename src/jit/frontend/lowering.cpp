@@ -1,7 +1,7 @@
 // Sends each instruction to its family.
 #include "jit/frontend/lowering.h"
 
-#include "cpython/generators.h"
+#include "cpython/interpreter/generators.h"
 
 namespace ktjit::frontend {
 namespace {

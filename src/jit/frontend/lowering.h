@@ -4,8 +4,8 @@
 
 #include <functional>
 
-#include "cpython/attributes.h"
-#include "jit/frontend/builder.h"
+#include "cpython/objects/attributes.h"
+#include "jit/frontend/builder/builder.h"
 
 namespace ktjit::frontend {
 

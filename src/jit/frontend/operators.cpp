@@ -1,7 +1,7 @@
 // Operators: which operands go to raw numbers, to a quiet helper, or to a method that is inlined.
-#include "cpython/attributes.h"
-#include "cpython/sequences.h"
-#include "cpython/tables.h"
+#include "cpython/objects/attributes.h"
+#include "cpython/objects/sequences.h"
+#include "cpython/objects/tables.h"
 #include "jit/frontend/foreign/numpy.h"
 #include "jit/frontend/lowering.h"
 

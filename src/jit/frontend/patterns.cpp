@@ -1,5 +1,5 @@
 // The patterns of `match`.
-#include "cpython/attributes.h"
+#include "cpython/objects/attributes.h"
 #include "jit/frontend/lowering.h"
 
 namespace ktjit::frontend {

@@ -1,5 +1,5 @@
 // Locals, cells and globals, and replacing what a word of memory holds.
-#include "cpython/tables.h"
+#include "cpython/objects/tables.h"
 #include "jit/frontend/lowering.h"
 
 namespace ktjit::frontend {

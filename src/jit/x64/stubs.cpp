@@ -3,10 +3,10 @@
 #include <ranges>
 #include <vector>
 
-#include "cpython/frame.h"
+#include "cpython/interpreter/frame.h"
 #include "cpython/layout.h"
-#include "cpython/memory.h"
-#include "cpython/sequences.h"
+#include "cpython/memory/memory.h"
+#include "cpython/objects/sequences.h"
 #include "jit/x64/assembly.h"
 
 namespace ktjit::x64 {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "cpython/calls.h"
+#include "cpython/interpreter/calls.h"
 #include "jit/exits.h"
 #include "jit/x64/code_space.h"
 

@@ -2,8 +2,8 @@
 // unless `quiet` will do, a function, to the file of its family.
 #pragma once
 
+#include "jit/frontend/calls/fusion.h"
 #include "jit/frontend/foreign/numpy.h"
-#include "jit/frontend/fusion.h"
 
 namespace ktjit::frontend {
 

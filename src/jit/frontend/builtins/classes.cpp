@@ -1,6 +1,6 @@
 // Builtins that ask about an object's class, or call one of its special methods.
-#include "cpython/attributes.h"
-#include "cpython/memory.h"
+#include "cpython/memory/memory.h"
+#include "cpython/objects/attributes.h"
 #include "jit/frontend/builtins/call.h"
 
 namespace ktjit::frontend {

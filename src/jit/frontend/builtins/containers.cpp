@@ -1,6 +1,6 @@
 // Methods of lists, dicts, sets and deques, and the functions of heapq and bisect.
-#include "cpython/sequences.h"
-#include "cpython/tables.h"
+#include "cpython/objects/sequences.h"
+#include "cpython/objects/tables.h"
 #include "jit/frontend/builtins/call.h"
 
 namespace ktjit::frontend {

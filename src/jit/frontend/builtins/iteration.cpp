@@ -1,6 +1,6 @@
 // Builtins that make iterators, and those that consume them.
-#include "cpython/sequences.h"
-#include "cpython/tables.h"
+#include "cpython/objects/sequences.h"
+#include "cpython/objects/tables.h"
 #include "jit/frontend/builtins/call.h"
 
 namespace ktjit::frontend {

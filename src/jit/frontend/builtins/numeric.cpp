@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "cpython/library.h"
-#include "cpython/text.h"
+#include "cpython/objects/library.h"
+#include "cpython/objects/text.h"
 #include "jit/frontend/builtins/call.h"
 
 namespace ktjit::frontend {

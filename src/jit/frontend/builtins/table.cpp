@@ -3,10 +3,10 @@
 
 #include <map>
 
-#include "cpython/attributes.h"
-#include "cpython/calls.h"
+#include "cpython/interpreter/calls.h"
+#include "cpython/objects/attributes.h"
 #include "jit/frontend/builtins/call.h"
-#include "jit/frontend/fusion.h"
+#include "jit/frontend/calls/fusion.h"
 
 namespace ktjit::frontend {
 namespace {

@@ -1,5 +1,5 @@
 // Methods of strings.
-#include "cpython/text.h"
+#include "cpython/objects/text.h"
 #include "jit/frontend/builtins/call.h"
 
 namespace ktjit::frontend {

@@ -1,7 +1,7 @@
 // ctypes. As in lowering.h, a function that gives false or null has emitted at most guards.
 #pragma once
 
-#include "cpython/foreign.h"
+#include "cpython/foreign/ctypes.h"
 #include "jit/frontend/lowering.h"
 
 namespace ktjit::frontend {

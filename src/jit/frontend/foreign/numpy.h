@@ -2,7 +2,7 @@
 // declines a value whose class is unknown, or is not one that it is for.
 #pragma once
 
-#include "cpython/ndarrays.h"
+#include "cpython/foreign/ndarrays.h"
 #include "jit/frontend/lowering.h"
 
 namespace ktjit::frontend {

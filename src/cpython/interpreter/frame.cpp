@@ -1,0 +1,253 @@
+#include "cpython/internal.h"
+//
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "cpython/interpreter/frame.h"
+#include "cpython/interpreter/generators.h"
+#include "cpython/interpreter/monitoring.h"
+#include "cpython/memory/memory.h"
+#include "cpython/objects/sequences.h"
+
+namespace ktjit::cpython {
+namespace {
+
+// Instructions that belong to no code object. The offset of the RERAISE must miss every exception
+// table, and it does wherever this array lies, as no code object is around it.
+_Py_CODEUNIT private_return[] = {{.op = {RETURN_VALUE, 0}}};
+_Py_CODEUNIT private_reraise[] = {{.op = {RERAISE, 1}}};
+
+void trim_stack(Frame* frame, int slots) {
+  while (depth(frame) > slots) {
+    set_depth(frame, depth(frame) - 1);
+    if (!release::is_number(frame->localsplus[depth(frame)]))
+      Py_DECREF(take_slot(frame, depth(frame)));
+  }
+}
+
+bool is_indexed(PyObject* object) {
+  return release::kCursorSlots && (PyList_CheckExact(object) || PyTuple_CheckExact(object) ||
+                                   PyUnicode_CheckExact(object) || PyBytes_CheckExact(object));
+}
+
+}  // namespace
+
+Frame* current_frame(PyThreadState* thread) { return thread->current_frame; }
+Frame* previous_frame(Frame* frame) { return frame->previous; }
+Frame* calling_frame(Frame* frame) { return _PyFrame_GetFirstComplete(frame->previous); }
+PyCodeObject* code_of(Frame* frame) { return _PyFrame_GetCode(frame); }
+PyObject* function_of(Frame* frame) { return as_object(release::function_of(frame)); }
+PyObject* globals_of(Frame* frame) { return frame->f_globals; }
+PyObject* builtins_of(Frame* frame) { return frame->f_builtins; }
+PyObject* locals_of(Frame* frame) { return frame->f_locals; }
+bool is_called_from_c(Frame* frame) { return frame->previous->owner > FRAME_OWNED_BY_FRAME_OBJECT; }
+bool is_importing(Frame* frame) {
+  constexpr int kHorizon = 24;
+  for (int i = 0; (frame = _PyFrame_GetFirstComplete(frame)) && i < kHorizon;
+       i++, frame = frame->previous) {
+    if (code_of(frame)->co_name == KTJIT_NAME("_find_and_load")) return true;
+  }
+  return false;
+}
+bool has_frame_object(Frame* frame) { return frame->frame_obj; }
+
+int position(Frame* frame) { return _PyInterpreterFrame_LASTI(frame); }
+
+const void* address_of_position(Frame* frame) { return frame->instr_ptr; }
+
+void set_position(Frame* frame, int offset) {
+  frame->instr_ptr = _PyCode_CODE(code_of(frame)) + offset;
+}
+
+PyObject* peek_slot(Frame* frame, int slot) {
+  PyObject* object = release::peek(frame->localsplus[slot]);
+  return object ? object : absent();
+}
+
+PyObject* take_slot(Frame* frame, int slot) {
+  PyObject* object = release::take(std::exchange(frame->localsplus[slot], release::slot_for({})));
+  return object ? object : absent();
+}
+
+void put_slot(Frame* frame, int slot, PyObject* owned) {
+  frame->localsplus[slot] = release::slot_for(owned == absent() ? nullptr : owned);
+}
+
+int depth(Frame* frame) { return release::depth(frame); }
+void set_depth(Frame* frame, int slots) { release::set_depth(frame, slots); }
+
+void push_value(Frame* frame, PyObject* owned) {
+  *release::grow_stack(frame) = release::slot_for(owned == absent() ? nullptr : owned);
+}
+
+void push_object(Frame* frame, PyObject* owned) {
+  *release::grow_stack(frame) = release::slot_for_object(owned);
+}
+
+PyObject* pop_value(Frame* frame) {
+  set_depth(frame, depth(frame) - 1);
+  return take_slot(frame, depth(frame));
+}
+
+void own_slots(Frame* frame, int first) { release::own_slots(frame, first); }
+
+bool clear_cursors(Frame* frame, const Bytecode& bytecode, intptr_t index) {
+  const Instruction& at = bytecode.instructions[index];
+  for (uint64_t rest = at.cursors; rest; rest &= rest - 1) {
+    int place = std::countr_zero(rest);
+    release::Slot* cursor = frame->localsplus + bytecode.locals + place;
+    if (!release::is_number(*cursor)) continue;
+    // `gi_yieldfrom` and `send` would show an iterator in the place of a delegate.
+    if (place == at.depth - 2 && bytecode.is_delegating(static_cast<int>(index))) return false;
+    Ref iterator = iterator_in_place_of(release::peek(cursor[-1]));
+    if (!iterator) return false;
+    as<SequenceIterator>(iterator.get())->index = release::number_in(*cursor);
+    *cursor = release::slot_for({});
+    Py_DECREF(release::take(std::exchange(cursor[-1], release::slot_for(iterator.release()))));
+  }
+  return true;
+}
+
+Ref iterator_in_place_of(PyObject* sequence) {
+  return Ref(is_indexed(sequence) ? or_decline(PyObject_GetIter(sequence)) : nullptr);
+}
+
+void* grow_frame_stack(PyThreadState* thread, intptr_t slots) {
+  constexpr size_t kSpareSlots = 1024;
+  size_t size = std::bit_ceil((slots + kSpareSlots) * sizeof(PyObject*));
+  // The interpreter may be the one to free the chunk, and it uses this allocator.
+  PyObjectArenaAllocator allocator;
+  PyObject_GetArenaAllocator(&allocator);
+  auto* chunk = static_cast<_PyStackChunk*>(
+      must_allocate([&] { return allocator.alloc(allocator.ctx, size); }));
+  *chunk = {thread->datastack_chunk, size, 0, {}};
+  if (chunk->previous) chunk->previous->top = thread->datastack_top - chunk->previous->data;
+  thread->datastack_chunk = chunk;
+  thread->datastack_limit = reinterpret_cast<PyObject**>(reinterpret_cast<char*>(chunk) + size);
+  // A frame at a chunk's start frees the chunk, and the first chunk must stay.
+  return thread->datastack_top = chunk->data + !chunk->previous;
+}
+
+void shrink_frame_stack(PyThreadState* thread, Frame* frame) {
+  _PyThreadState_PopFrame(thread, frame);
+}
+
+Frame* push_frame(PyThreadState* thread, PyObject* function, PyCodeObject* code) {
+  if (!_PyThreadState_HasStackSpace(thread, code->co_framesize)) {
+    grow_frame_stack(thread, code->co_framesize);
+  }
+  auto* frame = reinterpret_cast<Frame*>(thread->datastack_top);
+  thread->datastack_top += code->co_framesize;
+  std::memset(frame, 0, offsetof(Frame, localsplus));
+  frame->f_executable = release::slot_for(Py_NewRef(code));
+  frame->f_funcobj = release::slot_for(function);
+  frame->f_globals = as<PyFunctionObject>(function)->func_globals;
+  frame->f_builtins = as<PyFunctionObject>(function)->func_builtins;
+  frame->instr_ptr = _PyCode_CODE(code);
+  std::fill_n(frame->localsplus, code->co_nlocalsplus, release::slot_for({}));
+  set_depth(frame, code->co_nlocalsplus);
+  relink_frame(thread, frame);
+  return frame;
+}
+
+void note_leaving(PyThreadState* thread) { release::note_leaving(thread, thread->current_frame); }
+
+void unlink_frame(PyThreadState* thread) {
+  note_leaving(thread);
+  thread->current_frame = thread->current_frame->previous;
+  thread->py_recursion_remaining++;
+}
+
+void relink_frame(PyThreadState* thread, Frame* frame) {
+  frame->previous = std::exchange(thread->current_frame, frame);
+  thread->py_recursion_remaining--;
+}
+
+void pop_frame(PyThreadState* thread) {
+  Frame* frame = thread->current_frame;
+  unlink_frame(thread);
+  _PyEval_FrameClearAndPop(thread, frame);
+}
+
+void finish_generator(PyThreadState* thread) {
+  Frame* frame = thread->current_frame;
+  auto* generator = as<PyGenObject>(generator_of(frame));
+  if (frame->frame_obj || generator->gi_exc_state.exc_value) return pop_frame(thread);
+  suspend_generator(thread, as_object(generator), false);
+  frame->instr_ptr--;
+  generator->gi_frame_state = FRAME_CLEARED;
+  int count = depth(frame);
+  set_depth(frame, 0);
+  auto drop = [](release::Slot slot) {
+    if (release::is_borrowed(slot)) return;
+    if (PyObject* object = release::peek(slot); object && !_Py_IsImmortal(object))
+      release_now(object);
+  };
+  for (int i = 0; i < count; i++)
+    drop(frame->localsplus[release::kReleasesBackwards ? count - 1 - i : i]);
+  drop(std::exchange(frame->f_funcobj, release::slot_for({})));
+}
+
+PyObject* pop_compiled_frame(PyThreadState* thread) {
+  Frame* frame = thread->current_frame;
+  if (frame->owner != FRAME_OWNED_BY_GENERATOR) Py_INCREF(function_of(frame));
+  pop_frame(thread);
+  return Py_None;
+}
+
+PyObject* evaluate(PyThreadState* thread) {
+  Frame* frame = thread->current_frame;
+  unlink_frame(thread);
+  return _PyEval_EvalFrameDefault(thread, frame, 0);
+}
+
+void redirect_to_return(Frame* frame, PyObject* result) {
+  push_value(frame, result);
+  frame->instr_ptr = private_return;
+}
+
+void redirect_to_raise(Frame* frame) {
+  push_value(frame, release::position_object(position(frame)));
+  push_value(frame, PyErr_GetRaisedException());
+  frame->instr_ptr = private_reraise;
+}
+
+void add_traceback(PyThreadState* thread) {
+  if (!PyErr_Occurred()) PyErr_SetString(PyExc_SystemError, "error return without exception set");
+  if (_PyFrame_IsIncomplete(thread->current_frame)) return;
+  PyObject* exception = PyErr_GetRaisedException();
+  Ref frame(as_object(PyThreadState_GetFrame(thread)));
+  PyErr_SetRaisedException(exception);
+  if (frame) PyTraceBack_Here(as<PyFrameObject>(frame.get()));
+}
+
+PyObject* error_position(PyThreadState* thread) {
+  return must_allocate([&] { return release::position_object(position(thread->current_frame)); });
+}
+
+bool unwind(PyThreadState* thread, const Bytecode& bytecode, const Instruction& failed) {
+  Frame* frame = thread->current_frame;
+  if (!failed.reraises) {
+    add_traceback(thread);
+    _PyEval_MonitorRaise(thread, frame, _PyCode_CODE(code_of(frame)) + failed.offset);
+  }
+  trim_stack(frame, bytecode.locals + (failed.handler < 0 ? 0 : failed.handler_depth));
+  if (failed.handler < 0) return false;
+  int handler = bytecode.instructions[failed.handler].start;
+  if (failed.keeps_position) push_value(frame, error_position(thread));
+  monitoring::report_exception(PY_MONITORING_EVENT_EXCEPTION_HANDLED, code_of(frame), handler);
+  push_value(frame, PyErr_GetRaisedException());
+  set_position(frame, handler);
+  return true;
+}
+
+PyObject* new_function(PyObject* code, PyObject* globals) {
+  PyObject* function = PyFunction_New(code, globals);
+  if (function) {
+    _PyFunction_SetVersion(as<PyFunctionObject>(function), as<PyCodeObject>(code)->co_version);
+  }
+  return function;
+}
+
+}  // namespace ktjit::cpython
