@@ -198,6 +198,7 @@ PyObject* pop_compiled_frame(PyThreadState* thread) {
 
 PyObject* evaluate(PyThreadState* thread) {
   Frame* frame = thread->current_frame;
+  monitoring::catch_up(thread, code_of(frame));
   unlink_frame(thread);
   return _PyEval_EvalFrameDefault(thread, frame, 0);
 }

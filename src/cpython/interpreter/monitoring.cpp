@@ -82,6 +82,10 @@ void hide_own_events(PyObject* module) {
   };
 }
 
+void listen_locally(PyCodeObject* code, int events) {
+  shielded([=] { Ref(PyObject_CallFunction(set_local_events, "iOi", kTool, code, events)); });
+}
+
 bool register_callback(PyObject* module, int event, PyCFunctionFast function) {
   static PyMethodDef definitions[PY_MONITORING_EVENT_JUMP + 1];
   definitions[event] = {"ktjit", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function)),
@@ -128,8 +132,16 @@ void note_stepping(PyObject* tool, bool steps) {
 }
 
 void record(PyCodeObject* code, bool on) {
-  int events = on ? 1 << PY_MONITORING_EVENT_INSTRUCTION : 0;
-  shielded([=] { Ref(PyObject_CallFunction(set_local_events, "iOi", kTool, code, events)); });
+  listen_locally(code, on ? 1 << PY_MONITORING_EVENT_INSTRUCTION : 0);
+}
+
+void catch_up(PyThreadState* thread, PyCodeObject* code) {
+  if (code->_co_instrumentation_version == idle_breaker(thread) || !code->_co_monitoring) return;
+  uint8_t steppers = code->_co_monitoring->local_monitors.tools[PY_MONITORING_EVENT_INSTRUCTION];
+  // Any change of its own events renews them all.
+  listen_locally(code, (steppers >> kTool & 1) << PY_MONITORING_EVENT_INSTRUCTION |
+                           1 << PY_MONITORING_EVENT_PY_START);
+  record(code, steppers >> kTool & 1);
 }
 
 void keep_instruction_listeners(PyCodeObject* code) {

@@ -18,6 +18,9 @@ bool attach(const Callbacks& callbacks);
 void listen(bool on);
 // Turns the instruction events of one code object on or off.
 void record(PyCodeObject* code, bool on);
+// CPython renews a code object's events at its RESUME, which compiled code does not run. Without
+// this, a frame that is handed back could have events that their tool has turned off.
+void catch_up(PyThreadState* thread, PyCodeObject* code);
 // When a second tool first shares an event, CPython starts a table of who listens to each
 // instruction, and starts it empty. ktjit is that second tool, so it makes the table in time.
 void keep_instruction_listeners(PyCodeObject* code);
