@@ -90,6 +90,9 @@ class BuildPackage(build_py):
             folder = self.build_lib
         assert folder
         self.mkpath(folder)
+        # An earlier build may have chosen the other hook.
+        for name in ("ktjit.pth", "ktjit.start", "_ktjit_start.py"):
+            Path(folder, name).unlink(missing_ok=True)
         for name, text in hook_files().items():
             Path(folder, name).write_text(text)
 

@@ -34,7 +34,7 @@ shared_python() {
 }
 
 is_of_series() {
-  "$1" -I -c 'import sys, sysconfig; assert sysconfig.get_python_version() == sys.argv[1]' \
+  "$1" -I -c 'import sys, sysconfig; assert sysconfig.get_python_version() + sys.abiflags == sys.argv[1]' \
     "$series" 2>/dev/null
 }
 

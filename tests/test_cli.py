@@ -135,6 +135,12 @@ def test_doctor_finds_all_well():
     assert result.stdout.endswith("ktjit works here.\n")
 
 
+def test_doctor_notes_another_allocator():
+    result = call(KTJIT, "doctor", PYTHONMALLOC="malloc")
+    assert result.returncode == 0
+    assert "making objects is slower" in result.stdout
+
+
 @pytest.mark.parametrize(
     ("startup", "env", "cause", "remedy"),
     [

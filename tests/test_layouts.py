@@ -1,5 +1,7 @@
 """On a Python that is not laid out as expected, ktjit uses the API or stays off."""
 
+import sys
+
 import pytest
 
 from support import run
@@ -40,3 +42,15 @@ def test_an_unknown_layout_leaves_the_program_interpreted(kind):
 def test_compiled_code_runs_on_any_allocator(allocator):
     result = run(WORK, "1", {"PYTHONMALLOC": allocator})
     assert (result.stdout, result.stderr) == (f"{RESULT} True\n", "")
+
+
+def test_the_allocator_is_found_where_every_pool_is_one_block_from_full():
+    source = """
+    blocks = [i.to_bytes(8) for i in range(150_000)]
+    blocks[::400] = [None] * len(blocks[::400])
+    import ktjit
+    print(ktjit._engine.knows_heap())
+    """
+    has_incremental_collector = (3, 14) <= sys.version_info < (3, 14, 5)
+    result = run(source, None, {"PYTHONMALLOC": "pymalloc"})
+    assert result.stdout == f"{not has_incremental_collector}\n"

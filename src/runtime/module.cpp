@@ -1,5 +1,6 @@
 // The extension module, `ktjit._engine`. The package reads the settings and gives the API its form.
 #include "cpython/memory/farewell.h"
+#include "cpython/memory/memory.h"
 #include "runtime/engine.h"
 #include "runtime/insight/inspection.h"
 #include "runtime/insight/journal.h"
@@ -99,6 +100,10 @@ PyObject* about_code(PyObject* /*module*/, PyObject* code) {
   return is_running() && PyCode_Check(code) ? describe(as<PyCodeObject>(code)) : Py_NewRef(Py_None);
 }
 
+PyObject* knows_heap(PyObject* /*module*/, PyObject* /*unused*/) {
+  return PyBool_FromLong(cpython::knows_heap());
+}
+
 PyObject* discards(PyObject* /*module*/, PyObject* /*unused*/) {
   return is_running() ? journal::describe_discards() : PyList_New(0);
 }
@@ -138,6 +143,7 @@ PyMethodDef methods[] = {
     {"enable", enable, METH_NOARGS, nullptr},
     {"disable", disable, METH_NOARGS, nullptr},
     {"is_enabled", is_enabled, METH_NOARGS, nullptr},
+    {"knows_heap", knows_heap, METH_NOARGS, nullptr},
     {"stats", stats, METH_NOARGS, nullptr},
     {"versions", versions, METH_O, nullptr},
     {"edges", edges, METH_O, nullptr},

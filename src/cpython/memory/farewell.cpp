@@ -47,7 +47,10 @@ bool has_nothing_to_flush(PyObject* file) {
   };
   if (name == "_io.TextIOWrapper") return has_nothing_to_flush(part("buffer").get());
   if (name.starts_with("_io.Buffered")) return has_nothing_to_flush(part("raw").get());
-  return name == "_io.StringIO" || (name == "_io.FileIO" && part("closed").get() == Py_True);
+  if (name == "_io.FileIO") return part("closed").get() == Py_True;
+  // An attribute of its own could stand in for `close`.
+  Ref attributes = name == "_io.StringIO" ? part("__dict__") : Ref();
+  return attributes && !PyDict_GET_SIZE(attributes.get());
 }
 
 // Each entry of an exception table starts with a set bit, and every generator has one entry.
@@ -62,6 +65,11 @@ bool may_catch_closing(PyObject* generator) {
 // Sorting changes the order in which objects die, so none may have anything to do then.
 bool has_last_words(PyObject* object) {
   PyTypeObject* type = Py_TYPE(object);
+  if (PyWeakref_Check(object) && as<PyWeakReference>(object)->wr_callback) {
+    // One that the collector does not track has no place to keep.
+    PyObject* referent = as<PyWeakReference>(object)->wr_object;
+    if (!_Py_IsImmortal(referent) && !PyObject_GC_IsTracked(referent)) return true;
+  }
   if (!type->tp_finalize && !type->tp_del) return false;
   if (PyGen_CheckExact(object)) return is_suspended(object) && may_catch_closing(object);
   if (PyCoro_CheckExact(object)) return is_suspended(object) || !has_started(object);
@@ -130,10 +138,12 @@ void order_heap_for_exit() {
     }
     PyErr_Clear();
   }
-  // A callback would be told of the garbage.
+  // A callback would be told of the garbage, and what is frozen may have last words.
   Ref module(PyImport_GetModule(KTJIT_NAME("gc")));
   Ref callbacks(module ? PyObject_GetAttrString(module.get(), "callbacks") : nullptr);
-  if (!callbacks || PyObject_Not(callbacks.get()) == 1) sort_in_next_collection();
+  Ref frozen(callbacks ? PyObject_CallMethod(module.get(), "get_freeze_count", nullptr) : nullptr);
+  if (!module || (frozen && PyObject_Not(callbacks.get()) == 1 && PyObject_Not(frozen.get()) == 1))
+    sort_in_next_collection();
   PyErr_Clear();
 }
 

@@ -14,40 +14,41 @@ Heap heap;
 namespace {
 
 // A pool's list ends in the allocator's table, at an address that no pool has.
-_obmalloc_state* state_behind(void* block, size_t size) {
-  pool_header* pool = pool_of(block);
-  if (INDEX2SIZE(pool->szidx) != size || pool->maxnextoffset != POOL_SIZE - size ||
-      !pool->freeblock)
-    return nullptr;
+_obmalloc_state* state_behind(pool_header* pool) {
   size_t entry = size_t{2} * pool->szidx;
   while (pool == pool_of(pool)) pool = pool->nextpool;
   return reinterpret_cast<_obmalloc_state*>(&pool->nextpool - entry);
+}
+
+// The tree's root lies after the other counters, so it is where the headers say if they are.
+bool is_sane(const _obmalloc_state& state, const pool_header* pool) {
+  return pool->arenaindex < state.mgmt.maxarenas &&
+         state.mgmt.narenas_currently_allocated <= state.mgmt.narenas_highwater &&
+         state.mgmt.narenas_highwater <= state.mgmt.ntimes_arena_allocated &&
+         state.usage.arena_map_mid_count > 0 &&
+         state.usage.arena_map_mid_count <= state.usage.arena_map_bot_count &&
+         // The size of an arena is a choice of the build. Aligning its pools may cost one of them.
+         MAX_POOLS_IN_ARENA - state.mgmt.arenas[pool->arenaindex].ntotalpools <= 1;
 }
 
 void find_blocks() {
   const char* name = _PyMem_GetCurrentAllocatorName();
   if (!name || std::string_view(name) != "pymalloc") return;
   constexpr size_t kSize = 48;
-  void* samples[] = {PyObject_Malloc(kSize), PyObject_Malloc(kSize),
-                     PyObject_Malloc(size_t{2} * SMALL_REQUEST_THRESHOLD)};
-  if (std::ranges::count(samples, nullptr) == 0) {
-    _obmalloc_state* state = state_behind(samples[0], kSize);
-    if (!state) state = state_behind(samples[1], kSize);
-    // The tree's root lies after the other counters, so it is where the headers say if they are.
-    bool sane = state && pool_of(samples[0])->arenaindex < state->mgmt.maxarenas &&
-                state->mgmt.narenas_currently_allocated <= state->mgmt.narenas_highwater &&
-                state->mgmt.narenas_highwater <= state->mgmt.ntimes_arena_allocated &&
-                state->usage.arena_map_mid_count > 0 &&
-                state->usage.arena_map_mid_count <= state->usage.arena_map_bot_count;
-    // The size of an arena is a choice of the build. Aligning its pools may cost one of them.
-    sane =
-        sane &&
-        MAX_POOLS_IN_ARENA - state->mgmt.arenas[pool_of(samples[0])->arenaindex].ntotalpools <= 1;
-    if (sane && is_in_arena(*state, samples[0]) && !is_in_arena(*state, samples[2])) {
+  void* large = PyObject_Malloc(size_t{2} * SMALL_REQUEST_THRESHOLD);
+  void* small = PyObject_Malloc(kSize);
+  pool_header* pool = pool_of(small);
+  if (large && small && INDEX2SIZE(pool->szidx) == kSize &&
+      pool->maxnextoffset == POOL_SIZE - kSize) {
+    // A full pool is in no list until it gets a block back.
+    if (!pool->freeblock) PyObject_Free(std::exchange(small, nullptr));
+    _obmalloc_state* state = state_behind(pool);
+    if (is_sane(*state, pool) && is_in_arena(*state, pool) && !is_in_arena(*state, large)) {
       heap.blocks = state;
     }
   }
-  for (void* sample : samples) PyObject_Free(sample);
+  PyObject_Free(small);
+  PyObject_Free(large);
 }
 
 void find_allocator() {
@@ -92,6 +93,8 @@ void find_heap() {
   find_allocator();
   find_collector();
 }
+
+bool knows_heap() { return heap.blocks && heap.collector; }
 
 bool is_memory_traced() {
   constexpr int kNotTracing = -2;

@@ -18,6 +18,8 @@ extern BoxPool float_pool;
 extern BoxPool int_pool;  // each has room for a digit
 
 void empty_pools();
+// Whether start-up has recognized the allocator and the collector. If not, the API forms run.
+bool knows_heap();
 
 // Compiled code cannot raise MemoryError where it makes a box or a frame. A reserve covers those,
 // and `on_shortage` then stops compiled code, so that the interpreter meets the next failure.

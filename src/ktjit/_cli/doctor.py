@@ -33,8 +33,9 @@ right = work() == 4_999_950_000
 compiled = bool(ktjit.versions(work))
 tools = [tool for number in range(5) if (tool := sys.monitoring.get_tool(number))]
 tools += ["a trace or profile function"] if sys.gettrace() or sys.getprofile() else []
+direct = ktjit.is_enabled() and ktjit._engine.knows_heap()
 import json
-print("\\n" + json.dumps([hooked, ktjit.is_enabled(), compiled, right, tools]))
+print("\\n" + json.dumps([hooked, ktjit.is_enabled(), compiled, right, tools, direct]))
 """
 PYTHON = shlex.quote(sys.executable)
 REINSTALL = f"Install it again, in ktjit's folder: {PYTHON} -m pip install --force-reinstall ."
@@ -100,7 +101,7 @@ def try_it() -> Iterator[Finding]:
         yield Finding("FAIL", ": ".join([text, *complaints[-1:]]), REINSTALL)
         return
     answer = [line for line in probe.stdout.splitlines() if line.startswith("[")][-1]
-    hooked, enabled, compiled, right, tools = json.loads(answer)
+    hooked, enabled, compiled, right, tools, direct = json.loads(answer)
     if hooked:
         yield Finding("ok", "KTJIT=1 loads ktjit when Python starts")
     else:
@@ -114,6 +115,9 @@ def try_it() -> Iterator[Finding]:
         yield Finding("FAIL", "a test loop gave a wrong result", REPORT_IT)
     elif compiled:
         yield Finding("ok", "a test loop was compiled, and gave the right result")
+        if not direct:
+            text = "making objects is slower, as this Python's allocator or collector is unusual"
+            yield Finding("note", text, "Unset PYTHONMALLOC, or use a newer micro release.")
     elif tools:
         text = f"nothing is compiled while another tool watches: {', '.join(tools)}"
         remedy = "Look for COVERAGE_PROCESS_START, a .pth file or a sitecustomize that starts it."
