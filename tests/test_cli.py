@@ -204,6 +204,19 @@ def test_compare_shows_a_difference():
     assert ignoring.returncode == 0 and "Output      the same\n" in ignoring.stdout
 
 
+def test_a_script_that_fails_anyway_is_called_out():
+    write("app.py", "import no_such_module")
+    assert "the script exits with status 1" in call(KTJIT, "compare", "--runs=2", "app.py").stderr
+    result, _ = bisect()
+    assert "Either way it exits with status 1.\nModuleNotFoundError" in result.stdout
+
+
+def test_a_command_and_a_script_are_told_apart():
+    write("app.py", "")
+    assert "-- python app.py" in call(KTJIT, "bisect", "app.py").stderr
+    assert "after `python`" in call(KTJIT, "compare", "python", "app.py").stderr
+
+
 def bisect(*options, **env):
     result = call(KTJIT, "bisect", *options, "--", PYTHON, "app.py", **env)
     rows = [line.partition(":") for line in result.stdout.splitlines()]

@@ -41,7 +41,7 @@ for function in work, Point(1).size, rare, grow: print(ktjit.explain(function))"
         "`SCALE` was rebound at snippet.py:20, which discarded 1 version",
         "Point.size (snippet.py:5): compiled as part of work",
         "rare (snippet.py:17): interpreted, as it has not run often enough",
-        "some ints need more than 64 bits (line 14)",
+        "some ints reach 2**63 (line 14)",
         "`int('?')` often raises an exception (line 15)",
     ):
         assert sentence in shown

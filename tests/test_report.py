@@ -307,3 +307,20 @@ print(*sorted(name for name in sys.modules if "ktjit" in name))
 print(sys.modules["ktjit._engine"].read_timesheet())"""
     assert reported(source, value) == "ktjit ktjit._engine ktjit._settings\nNone\n"
     assert not list(tmp_path.iterdir())
+
+
+def test_interpreted_constructors_and_callbacks_are_sampled_and_blame_no_c_code():
+    source = f"""{SPEND}
+class Plain:
+    @ktjit.never
+    def __init__(self):
+        pass
+@ktjit.never
+def build(make):
+    for _ in range(10_000):
+        make(); make(); make(); make()
+spend(0.5, build, Plain)
+"""
+    result = run(source, "1", {"KTJIT_REPORT": "-"})
+    assert result.returncode == 0
+    assert "build (" in result.stderr and "cannot help" not in result.stderr

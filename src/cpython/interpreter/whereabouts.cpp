@@ -39,11 +39,14 @@ Whereabouts interrupted_whereabouts() {
   }
   // The low bit is a tag in the releases that have one.
   auto* code = reinterpret_cast<PyCodeObject*>(std::bit_cast<uintptr_t>(frame.f_executable) & ~1UL);
-  PyVarObject head;
-  if (!copy_from(&code->ob_base, head) || head.ob_base.ob_type != &PyCode_Type) return {};
+  PyCodeObject head;
+  if (!copy_from(code, head) || head.ob_base.ob_base.ob_type != &PyCode_Type) return {};
+  Py_ssize_t units = head.ob_base.ob_size;
+  // The shim under an `__init__` has a static code object, which the API cannot describe.
+  if (head._co_firsttraceable >= units) return {};
   ptrdiff_t offset = frame.instr_ptr - _PyCode_CODE(code);
-  return offset >= 0 && offset < head.ob_size ? Whereabouts{code, static_cast<int>(offset)}
-                                              : Whereabouts{};
+  return offset >= 0 && offset < units ? Whereabouts{code, static_cast<int>(offset)}
+                                       : Whereabouts{};
 }
 
 bool is_at_call(Whereabouts where) {

@@ -13,6 +13,7 @@ import argparse
 import os
 import re
 import shlex
+import shutil
 import sys
 import tempfile
 import time
@@ -42,6 +43,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         del options.command[0]
     if not options.command:
         parser.error("give the command to run, such as: -- python app.py")
+    if options.command[0].endswith(".py") and not shutil.which(options.command[0]):
+        parser.error(f"give the whole command, such as: -- python {options.command[0]}")
     if options.timeout is not None and not options.timeout > 0:
         parser.error("--timeout must be more than 0")
     return options
@@ -166,7 +169,9 @@ def all_is_well(experiments: Experiments) -> str:
     if erratic := experiments.baseline.erratic:
         raise Failure(f"even without ktjit, these vary too much to compare: {', '.join(erratic)}")
     lines = ["It behaves the same with ktjit as without it."]
-    if not experiments.functions():
+    if (usual := experiments.baseline.usual).status:
+        lines += [f"Either way it {usual.ending()}.", *usual.stderr.splitlines()[-1:]]
+    elif not experiments.functions():
         lines.append("Nothing was compiled. Does the command start the Python that has ktjit?")
     if experiments.mode != "eager":
         lines.append("`KTJIT=eager ktjit bisect ...` compiles more, and sooner.")

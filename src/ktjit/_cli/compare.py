@@ -37,7 +37,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser = parser_for("compare", "[OPTION ...] (SCRIPT | -m MODULE) [ARGUMENT ...]", __doc__)
     parser.add_argument("-m", action="store_true", help="run a module, as `python -m` does")
     parser.add_argument(
-        "--runs", metavar="N", type=int, default=5, help="timed runs each way (default: 5)"
+        "--runs", metavar="N", type=int, default=5, help="timed runs each way, from 2 (default: 5)"
     )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     behaviour.add_options(parser)
@@ -50,7 +50,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     if options.runs < 2:
         parser.error("--runs must be at least 2, or the noise cannot be told")
     if not options.m and not os.path.exists(options.program[0]):
-        raise Failure(f"there is no script {options.program[0]!r}")
+        hint = "; give what would come after `python`" * options.program[0].startswith("python")
+        raise Failure(f"there is no script {options.program[0]!r}{hint}")
     return options
 
 
@@ -92,7 +93,9 @@ def measure(
     modes = {"off": "0", "on": behaviour.mode_when_on()}
     # Reporting takes time, so it is done in the run that only fills the caches.
     say("  warming up")
-    run(KTJIT=modes["on"], KTJIT_REPORT=str(report))
+    first = run(KTJIT=modes["on"], KTJIT_REPORT=str(report)).outcome
+    if first.status:
+        say(f"  Note: the script {first.ending()}.")
     runs: dict[str, list[Run]] = {"off": [], "on": []}
     for number in range(1, options.runs + 1):
         say(f"  {number} of {options.runs}:", end="")

@@ -17,6 +17,7 @@ from ktjit._tree import namespace
 _NOTABLE_SHARE = 0.15
 _IMMUTABLE_TYPE = 1 << 8  # a flag that no class written in Python has
 _UNKNOWN = object()
+_RESUMING = ("send", "throw", "__next__")  # They run a generator's Python code.
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ def owner_at(source: Source, span: Span, sites: list[dict[str, Any]]) -> str | N
     if callee is not _UNKNOWN:
         return _owner_of(callee)
     if isinstance(node.func, ast.Attribute):
+        if node.func.attr in _RESUMING:
+            return None
         for name in classes:
             if type(getattr(getattr(builtins, name, None), node.func.attr, None)) is (
                 MethodDescriptorType
@@ -85,6 +88,9 @@ def owner_at(source: Source, span: Span, sites: list[dict[str, Any]]) -> str | N
     calls_c = any(site["span"] == span and site["kind"] == "call" for site in sites)
     if sites and not calls_c and any(site["span"][0] == span[0] for site in sites):
         # The line has been recorded, and a call of a Python function leaves no site.
+        return None
+    if isinstance(node.func, ast.Name) and not calls_c:
+        # A local variable may hold a Python function.
         return None
     if source.module and source.file.startswith(os.path.dirname(os.__file__) + os.sep):
         return _library(namespace(source.module)["__name__"])

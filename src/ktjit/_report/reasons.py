@@ -110,11 +110,11 @@ def _remarks(site: dict[str, Any], node: ast.AST | None) -> Iterator[tuple[str, 
                 )
     if site["huge"] and site["kind"] == "operator":
         yield (
-            "some ints need more than 64 bits",
-            "Smaller ints stay in registers, and are much faster.",
+            "some ints reach 2**63",
+            "Smaller ints are much faster. Apply a mask or a modulus sooner, if there is one.",
         )
     if site["raises"]:
         yield (
             f"{subject} often raises an exception",
-            "A test beforehand is cheaper than catching it.",
+            "Where it can be foreseen, a test is cheaper than catching it.",
         )

@@ -47,7 +47,7 @@ def version(one: dict[str, Any]) -> str:
         text += f", ({', '.join(one['parameters'])}) -> {one['result']}"
     text += f": {count(one['code_bytes'], 'byte')}"
     if one["callees"]:
-        text += f", with {listed(sorted(set(one['callees'])))}"
+        text += f", including {listed(sorted(set(one['callees'])))}"
     if one["exits"]:
         text += f", left for the interpreter {count(one['exits'], 'time')}"
     return text
