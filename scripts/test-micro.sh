@@ -45,6 +45,8 @@ check() {
   echo "==> the wheel of the $(basename "$1") release on $version, $2"
   # The incremental collector of these releases breaks the bounds of three tests without ktjit too.
   [[ $version != 3.14.[0-4] ]] || only='not (time_without_any or large_buffers or tuned_thresholds)'
+  # Debian's patches move the collector's fields, so a wheel from elsewhere leaves it alone.
+  [[ $version != 3.13.5 ]] || only='not (time_without_any or allocator_is_found)'
   "$2" -m venv --clear --without-pip "$venv"
   "$newest" -m pip --quiet --python "$venv/bin/python" install pytest "$1"/*.whl
   "$venv/bin/python" -m pytest --quiet --tb=short -k "$only" "${tests[@]}" || failed=1

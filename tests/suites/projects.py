@@ -13,6 +13,8 @@ from .execution import BUILD, SetupError, Unit, set_up
 HOME = BUILD / f"projects-3.{sys.version_info.minor}"
 PYTEST = "pytest==8.4.2"
 HYPOTHESIS = "hypothesis==6.142.4"
+# The pinned coverage.py has no C tracer for 3.15.
+TRACER = "ctrace" if sys.version_info < (3, 15) else "pytrace"
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ PROJECTS = [
         "tests/test_api.py tests/test_arcs.py tests/test_context.py tests/test_coverage.py "
         "tests/test_data.py tests/test_oddball.py tests/test_parser.py tests/test_templite.py",
         (HYPOTHESIS, "flaky==3.8.1"),
-        {"COVERAGE_TESTING": "True", "COVERAGE_CORE": "ctrace"},
+        {"COVERAGE_TESTING": "True", "COVERAGE_CORE": TRACER},
     ),
     Project("more-itertools", "10.8.0", "tests"),
     Project("toolz", "1.1.0", "toolz"),
