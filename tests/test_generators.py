@@ -213,3 +213,24 @@ def test_coroutines_and_async_generators(_, late):
         return [outcome(coroutine.send, late) for _ in range(8)]
 
     return drive(main())
+
+
+@compared
+def test_async_generators_with_short_and_long_stretches():
+    async def sums(items):
+        for item in items:
+            total = item
+            for i in range(100):
+                total += i
+            yield total
+
+    async def relay(source):
+        async for item in source:
+            yield item
+
+    async def consume(items):
+        return [item async for item in relay(relay(sums(items)))][-3:]
+
+    results = [outcome(consume([1] * HOT + tail).send, None) for tail in ([2], [0.5], [None])]
+    assert not ktjit.is_enabled() or ("loop" in entries(sums) and entries(relay))
+    return results

@@ -106,9 +106,16 @@ Code* hear(PyThreadState* thread, Frame* frame, bool is_entered, PyObject*& repl
   return code && engine->is_open(thread) ? code : nullptr;
 }
 
-void after_resume(PyThreadState* thread, Code& code, Frame* frame) {
+// Gives the event's reply.
+PyObject* pass_gate(PyThreadState* thread, Code& code, int index, Frame* frame) {
+  if (is_too_short_to_resume(code, index)) return monitoring::disable();
+  take_over(thread, code, index, frame);
+  return none();
+}
+
+PyObject* after_resume(PyThreadState* thread, Code& code, Frame* frame) {
   code.loop_turns = 0;
-  take_over(thread, code, code.bytecode.index_at[position(frame)] + 1, frame);
+  return pass_gate(thread, code, code.bytecode.index_at[position(frame)] + 1, frame);
 }
 
 }  // namespace
@@ -126,10 +133,7 @@ PyObject* on_start(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize_t /*c
   if (std::exchange(engine->restarted, nullptr) == frame) return none();
   Code* code = hear(thread, frame, true, reply);
   if (!code || !code->bytecode.is_function) return reply;
-  if (code->bytecode.is_generator) {
-    after_resume(thread, *code, frame);
-    return reply;
-  }
+  if (code->bytecode.is_generator) return after_resume(thread, *code, frame);
   code->loop_turns = 0;
   PyObject* function = function_of(frame);
   if (!arrive(*code, 0, frame) || has_frame_object(frame) || locals_of(frame) ||
@@ -154,8 +158,8 @@ PyObject* on_resume(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize_t /*
   PyThreadState* thread = PyThreadState_GetUnchecked();
   Frame* frame = current_frame(thread);
   PyObject* reply = nullptr;
-  if (Code* code = hear(thread, frame, true, reply)) after_resume(thread, *code, frame);
-  return reply;
+  Code* code = hear(thread, frame, true, reply);
+  return code ? after_resume(thread, *code, frame) : reply;
 }
 
 PyObject* on_jump(PyObject* /*self*/, PyObject* const* args, Py_ssize_t /*count*/) {
@@ -167,7 +171,7 @@ PyObject* on_jump(PyObject* /*self*/, PyObject* const* args, Py_ssize_t /*count*
   if (Code* code = hear(thread, frame, false, reply)) {
     int index = code->bytecode.index_at[target];
     code->gate(index).is_loop = true;
-    take_over(thread, *code, index, frame);
+    return pass_gate(thread, *code, index, frame);
   }
   return reply;
 }

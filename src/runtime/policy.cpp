@@ -251,6 +251,14 @@ void invalidate_at_random(Version& version) {
   version.invalidate();
 }
 
+bool is_too_short_to_resume(const Code& code, int index) {
+  constexpr int kShort = 30;  // instructions up to the next yield
+  if (!(code.code->co_flags & CO_ASYNC_GENERATOR) || engine->settings.eager) return false;
+  const Version* version = code.version_at(index);
+  return version && version->compiled.assumptions.instructions < kShort &&
+         !code.sites[index].has(jit::kLongLoop);
+}
+
 bool is_too_small_to_enter(const Code& code) {
   constexpr int kSmall = 20;
   auto calls = [&](const cpython::Instruction& at) {
