@@ -75,10 +75,11 @@ assert ktjit.versions(work) == before and work([1] * 10) == 20""")
 def test_it_has_times_while_a_report_is_being_taken(tmp_path):
     source = """
 import time
-while time.process_time() < 0.2: work([1] * 100_000)
+values, end = [1] * 1_000_000, time.process_time() + 0.4
+while time.process_time() < end: work(values)
 print(ktjit.explain(work))"""
     shown = output(source, KTJIT_REPORT=tmp_path / "r.txt")
-    assert re.search(r"0\.\d\d s: \d+% compiled code", shown)
+    assert re.search(r"\d\.\d\d s: \d+% compiled code", shown)
 
 
 def test_the_html_forms_keep_names_as_text():

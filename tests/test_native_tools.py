@@ -17,7 +17,8 @@ import os, time
 def fib(n):
     return n if n < 2 else fib(n - 1) + fib(n - 2)
 def outer(seconds):
-    while time.process_time() < seconds:
+    end = time.process_time() + seconds
+    while time.process_time() < end:
         fib(18)
 outer({seconds})
 print(os.getpid())

@@ -47,9 +47,9 @@ spend(0.05, add_up, [Decimal(1)] * 5)
 below(5000)
 LIMIT = 4  # rebound
 below(5000)
-spend(0.15, spin)
-spend(0.1, plod)
-spend(0.6, scan, WORD, "lorem ipsum " * 100)
+spend(0.3, spin)
+spend(0.3, plod)
+spend(1.2, scan, WORD, "lorem ipsum " * 100)
 """
 )
 HOSTILE = "</code></style><img src=x onerror=alert(1)>\x1b[2J"
@@ -61,7 +61,7 @@ def shady(items):
         item.value, "<script>alert(1)</script>"
 shady.__code__ = shady.__code__.replace(co_qualname={HOSTILE!r})
 kinds = [type({HOSTILE!r} + str(i), (), {{"value": i}}) for i in range(6)]
-spend(0.1, shady, [kind() for kind in kinds] * 5000)
+spend(0.3, shady, [kind() for kind in kinds] * 5000)
 """
 )
 
@@ -140,7 +140,8 @@ def test_compiling_is_an_activity_and_code_that_died_keeps_its_time(tmp_path):
 def test_a_script_s_own_code_keeps_its_versions_and_reasons(tmp_path):
     source = """
         import time
-        while time.process_time() < 0.15:
+        end = time.process_time() + 0.3
+        while time.process_time() < end:
             for item in [1, 0.5] * 500:
                 item + 1
     """
@@ -155,9 +156,9 @@ def test_threads_are_sampled_also_without_the_gil(tmp_path):
 import threading, zlib
 def squeeze(data):
     spin(1000)
-    spend(0.2, lambda: zlib.compress(data, 9))
+    spend(0.6, lambda: zlib.compress(data, 9))
 thread = threading.Thread(target=squeeze, args=[bytes(range(256)) * 5000])
-thread.start(), thread.join(), time.sleep(0.5)"""
+thread.start(), thread.join(), time.sleep(2)"""
     reported(source, tmp_path / "r.json")
     found = "\n".join(texts(json.loads((tmp_path / "r.json").read_text())))
     assert "most of the time is in `zlib`" in found
@@ -168,9 +169,9 @@ def test_c_time_that_is_spread_out_is_named_together(tmp_path):
     source = f"""{SPEND}
 import hashlib
 data = list(range(100_000))
-spend(0.1, lambda: sorted(data))
-spend(0.1, lambda: hashlib.pbkdf2_hmac("sha256", b"", b"", 1000))
-spend(0.1, lambda: data.count(-1))"""
+spend(0.3, lambda: sorted(data))
+spend(0.3, lambda: hashlib.pbkdf2_hmac("sha256", b"", b"", 1000))
+spend(0.3, lambda: data.count(-1))"""
     reported(source, tmp_path / "r.json")
     found = texts(json.loads((tmp_path / "r.json").read_text()))
     (together,) = [text for text in found if "C code of many kinds" in text]
@@ -213,7 +214,7 @@ def test_names_and_source_stay_text_in_the_page(tmp_path):
 def test_each_child_has_a_report_of_its_own(tmp_path):
     source = f"""{SPEND}
 import multiprocessing, os, subprocess, sys
-def child(): spend(0.03, spin)
+def child(): spend(0.2, spin)
 if __name__ == "__main__":
     spend(0.1, lambda: sum(range(9999)))
     worker = multiprocessing.get_context("fork").Process(target=child)
