@@ -4,7 +4,18 @@ import inspect
 import itertools
 import sys
 
-from test_harness import HOT, Mortal, compared, define, entries, exercise, ktjit, never, outcome
+from test_harness import (
+    HOT,
+    Mortal,
+    assert_compiled,
+    compared,
+    define,
+    entries,
+    exercise,
+    ktjit,
+    never,
+    outcome,
+)
 
 SCALE = 2
 
@@ -216,7 +227,7 @@ def test_coroutines_and_async_generators(_, late):
 
 
 @compared
-def test_async_generators_with_short_and_long_stretches():
+def test_async_generators_resume_each_other():
     async def sums(items):
         for item in items:
             total = item
@@ -232,5 +243,61 @@ def test_async_generators_with_short_and_long_stretches():
         return [item async for item in relay(relay(sums(items)))][-3:]
 
     results = [outcome(consume([1] * HOT + tail).send, None) for tail in ([2], [0.5], [None])]
-    assert not ktjit.is_enabled() or ("loop" in entries(sums) and entries(relay))
+    assert_resumes(relay)
     return results
+
+
+async def ticker(log):
+    witness = Mortal(log, "local")  # noqa: F841
+    try:
+        for i in range(10 * HOT):
+            sent = yield i, Mortal(log, "item") if i > HOT else None
+            if sent == "pause":
+                yield await Pause()
+            elif isinstance(sent, type):
+                raise sent
+            elif callable(sent):
+                yield outcome(sent), inspect.currentframe().f_back.f_code.co_name
+            elif sent == "stop":
+                return
+    finally:
+        log.append("finally")
+
+
+STEPS = [
+    "next(g.asend('stop'))",
+    "next(g.asend(StopAsyncIteration))",
+    "next(g.asend(StopIteration))",
+    "try: next(g.asend(GeneratorExit))\nexcept GeneratorExit: pass",
+    "next(g.asend(KeyError))",
+    "next(g.asend(lambda: next(anext(g))))",
+    "next(g.asend(lambda: (g.ag_running, g.ag_suspended, g.ag_await)))",
+    "s = g.asend(lambda: next(s)); next(s)",
+    "s = anext(g); outcome(next, s); next(s)",
+    "s = g.asend('pause'); next(s), g.ag_running, outcome(next, anext(g)), next(s)",
+    "s = g.asend('pause'); next(s); s.throw(KeyError)",
+    "s = g.asend('pause'); next(s); s.close()",
+    "s = g.asend('pause'); next(s); del s",
+    "next(g.aclose())",
+    "next(g.athrow(KeyError))",
+    "next(ticker(log).asend(1))",
+]
+
+
+@compared(rows=dict.fromkeys(STEPS))
+def test_the_steps_of_an_async_generator(action, _):
+    async def skip(generator, count):
+        async for _ in generator:
+            if not (count := count - 1):
+                break
+
+    log = []
+    generator = ticker(log)
+    outcome(skip(generator, HOT).send, None)
+    assert_resumes(ticker)
+    assert_compiled(skip)
+    seen = [outcome(exec, action, globals() | {"g": generator, "log": log})]
+    seen += [generator.ag_running, generator.ag_frame is None, log[:]]
+    seen += [outcome(skip(generator, 3).send, None), outcome(next, anext(generator))]
+    del generator
+    return seen, log

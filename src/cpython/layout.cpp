@@ -267,7 +267,10 @@ std::string_view extension_name(PyObject* module) {
 }
 
 bool is_library_type(PyTypeObject* type, std::string_view name, std::string_view module_name) {
-  if (type->tp_name != name || !PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE)) return false;
+  if (!PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE) || *type->tp_name != name[0] ||
+      type->tp_name != name) {
+    return false;
+  }
   PyObject* module = reinterpret_cast<PyHeapTypeObject*>(type)->ht_module;
   return module && PyModule_Check(module) && extension_name(module) == module_name;
 }

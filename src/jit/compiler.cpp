@@ -58,59 +58,57 @@ void check(const Unit& unit, std::string_view stage, ir::Graph& graph) {
   std::abort();
 }
 
-ir::Graph* final_graph(Arena& arena, Environment& environment, frontend::Request request,
-                       const Switches& switches, frontend::Assumptions& assumptions) {
-  request.inline_calls = switches.runs("inlining");
-  request.peel_loops = switches.runs("peeling");
-  ir::Graph* graph = frontend::build(arena, environment, request, assumptions);
-  if (!graph) return nullptr;
-  if (switches.verify) check(request.unit, "building", *graph);
-  for (const Pass& pass : kPipeline) {
-    if (pass.optional && !switches.runs(pass.name)) continue;
-    pass.run(*graph, switches);
-    if (switches.verify) check(request.unit, pass.name, *graph);
-  }
-  return graph;
-}
-
-bool run_pipeline(Environment& environment, const frontend::Request& request,
-                  const Switches& switches, x64::Target& target, Compiled& out) {
-  Arena arena;
-  ir::Graph* graph = final_graph(arena, environment, request, switches, out.assumptions);
-  if (!graph) return false;
-  if (switches.dump) dump(request.unit, "final IR", *graph);
-  target.escapes = out.assumptions.escapes;
-  target.spill_everything = switches.spill;
-  target.force_exits = switches.force_exits;
-  std::optional<x64::MachineCode> code = x64::emit(*graph, target, out.exits);
-  if (!code) return false;
-  out.code = *code;
-  return true;
-}
-
 }  // namespace
 
-bool compile(Environment& environment, const frontend::Request& request, const Switches& switches,
-             x64::Target target, Compiled& out) noexcept {
+// Builds the graph, or runs the next pass over it.
+bool Compilation::refine(frontend::Assumptions& assumptions) {
+  std::string_view stage = "building";
+  if (graph_) {
+    const Pass& pass = kPipeline[passes_done_++];
+    if (pass.optional && !switches_.runs(pass.name)) return true;
+    pass.run(*graph_, switches_);
+    stage = pass.name;
+  } else {
+    request_.inline_calls = switches_.runs("inlining");
+    request_.peel_loops = switches_.runs("peeling");
+    graph_ = frontend::build(arena_, environment_, request_, assumptions);
+  }
+  if (graph_ && switches_.verify) check(request_.unit, stage, *graph_);
+  return graph_;
+}
+
+bool Compilation::emit(x64::Target target, Compiled& out) {
+  if (switches_.dump) dump(request_.unit, "final IR", *graph_);
+  target.escapes = out.assumptions.escapes;
+  target.spill_everything = switches_.spill;
+  target.force_exits = switches_.force_exits;
+  std::optional<x64::MachineCode> code = x64::emit(*graph_, target, out.exits);
+  if (code) out.code = *code;
+  return code.has_value();
+}
+
+Compilation::Progress Compilation::step(const x64::Target& target, Compiled& out) noexcept {
+  using enum Progress;
   try {
-    return run_pipeline(environment, request, switches, target, out);
+    if (passes_done_ == std::size(kPipeline)) return emit(target, out) ? Finished : Declined;
+    return refine(out.assumptions) ? Unfinished : Declined;
   } catch (const std::bad_alloc&) {
     PyErr_Clear();
-    return false;
+    return Declined;
   } catch (const std::logic_error& error) {
-    if (!switches.verify) return false;
+    if (!switches_.verify) return Declined;
     dprintf(STDERR_FILENO, "ktjit: a fault in the compiler: %s\n", error.what());
     std::abort();
   }
 }
 
-std::string list_ir(Environment& environment, const frontend::Request& request,
-                    const Switches& switches) noexcept {
+std::string Compilation::list_ir() noexcept {
   try {
-    Arena arena;
     frontend::Assumptions assumptions;
-    ir::Graph* graph = final_graph(arena, environment, request, switches, assumptions);
-    return graph ? ir::print(*graph) : "";
+    while (passes_done_ < std::size(kPipeline)) {
+      if (!refine(assumptions)) return "";
+    }
+    return ir::print(*graph_);
   } catch (const std::exception&) {
     PyErr_Clear();
     return "";

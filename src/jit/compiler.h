@@ -29,12 +29,29 @@ struct Compiled {
   x64::MachineCode code{};
 };
 
-// False if the code is declined or memory is short, which leaves nothing behind.
-bool compile(Environment& environment, const frontend::Request& request, const Switches& switches,
-             x64::Target target, Compiled& out) noexcept;
+// It goes in steps, and the program may run between them. The first finds all the assumptions.
+class Compilation {
+ public:
+  // Code that is declined, or for which memory is short, leaves nothing behind.
+  enum class Progress : uint8_t { Unfinished, Finished, Declined };
 
-// The final IR that `compile` would make machine code of, or nothing if it would decline.
-std::string list_ir(Environment& environment, const frontend::Request& request,
-                    const Switches& switches) noexcept;
+  Compilation(Environment& environment, frontend::Request request, const Switches& switches)
+      : environment_(environment), request_(std::move(request)), switches_(switches) {}
+
+  Progress step(const x64::Target& target, Compiled& out) noexcept;
+  // The final IR that it would make machine code of, or nothing if it would decline.
+  std::string list_ir() noexcept;
+
+ private:
+  bool refine(frontend::Assumptions& assumptions);
+  bool emit(x64::Target target, Compiled& out);
+
+  Environment& environment_;
+  frontend::Request request_;
+  const Switches& switches_;
+  Arena arena_;
+  ir::Graph* graph_ = nullptr;
+  size_t passes_done_ = 0;
+};
 
 }  // namespace ktjit::jit

@@ -72,6 +72,7 @@ enum Fact : uint32_t {
   kPinned = 1 << 25,      // an iterator had a second owner, or was of an unusual kind
   kScalarLoop = 1 << 24,  // checks that were taken out of the loop that starts here have failed
   kStrided = 1 << 23,     // the items of a view had gaps between them
+  kTimedLoop = 1 << 28,   // the loop that starts here counts its turns
   kBusyLoop = 1 << 22,    // the loop that starts here escapes too much to gain from peeling
   kBeyondWord = 1 << 21,  // an operand was negative or needed more than 64 bits, where it was huge
 };
@@ -133,6 +134,8 @@ struct Unit : std::enable_shared_from_this<Unit> {
   ktree::Edge body;
   // What a caller that knows nothing of the arguments jumps to.
   const void* entry = nullptr;
+  // Its timed loops count this down, and ask the runtime at zero.
+  int32_t turns_left = 0;
 };
 
 }  // namespace ktjit::jit

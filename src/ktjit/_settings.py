@@ -15,7 +15,7 @@ MODES = {
 VARIABLES = ("KTJIT", "KTJIT_EXCLUDE", "KTJIT_REPORT", "KTJIT_PERF", "KTJIT_DEBUG")
 # `ktjit bisect` sets the first, and the build reads the others.
 INTERNAL_VARIABLES = ("KTJIT_TRAIL", "KTJIT_BUILD_DIR", "KTJIT_HOOK")
-FLAGS = ("verify", "dump", "log", "spill")
+FLAGS = ("verify", "dump", "log", "spill", "withdraw")
 PASSES = ("inlining", "peeling", "reuse", "streams", "avx512", "bounds", "dead-code", "conditions")
 
 

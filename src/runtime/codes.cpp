@@ -26,12 +26,6 @@ bool is_within_limits(PyCodeObject* code) {
 
 bool Engine::is_refused(PyCodeObject* code) { return cpython::code_words.get(code) == kRefused; }
 
-int Engine::count_cold(PyCodeObject* code) {
-  uintptr_t word = (reinterpret_cast<uintptr_t>(cpython::code_words.get(code)) | 1) + 2;
-  cpython::code_words.set(code, reinterpret_cast<void*>(word));
-  return static_cast<int>(word >> 1);
-}
-
 bool Engine::is_excluded(PyCodeObject* code, PyObject* globals) const {
   if (settings.excluded.empty()) return false;
   PyObject* module = PyDict_GetItemString(globals, "__name__");
@@ -92,6 +86,7 @@ void Engine::record(Code& code, int budget) {
       monitoring::others_listen_to(code.code)) {
     return;
   }
+  census.unmute_all();
   if (recording_.insert(&code).second) monitoring::record(code.code, true);
   code.recording_budget = std::max(code.recording_budget, budget);
 }

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "cpython/interpreter/async_generators.h"
 #include "cpython/interpreter/calls.h"
 #include "cpython/interpreter/generators.h"
 #include "cpython/interpreter/intercepts.h"
@@ -65,6 +66,7 @@ const char* Engine::start(Settings given) {
     return "another tool has the optimizer's id in sys.monitoring";
   }
   auto on_code_death = [](void* word) {
+    engine->census.unmute_all();
     if (word && !(reinterpret_cast<uintptr_t>(word) & 1)) engine->forget(*static_cast<Code*>(word));
   };
   if (!cpython::code_words.start(on_code_death) || !tree_.start(on_function_change)) {
@@ -84,6 +86,7 @@ const char* Engine::start(Settings given) {
   cpython::supply_arenas();
   cpython::route_calls(call_function, enter_from_c);
   cpython::route_resumes(resume_generator);
+  cpython::route_async_resumes(resume_generator);
   return nullptr;
 }
 

@@ -12,6 +12,7 @@
 #include "cpython/interpreter/monitoring.h"
 #include "cpython/layout.h"
 #include "jit/limits.h"
+#include "runtime/census.h"
 #include "runtime/version.h"
 
 namespace ktjit::runtime {
@@ -26,6 +27,7 @@ struct Settings {
   long limit = -1;  // compile no more versions than this
   uint32_t seed = 0;
   bool force_invalidation = false;
+  bool force_losses = false;  // in trials
   bool names_code = false;  // for `perf`
 };
 
@@ -65,7 +67,12 @@ class Engine final : public jit::Environment {
     return reinterpret_cast<uintptr_t>(word) & 1 ? nullptr : static_cast<Code*>(word);
   }
   static bool is_refused(PyCodeObject* code);
-  static int count_cold(PyCodeObject* code);
+  static long cold_count(PyCodeObject* code) {
+    return reinterpret_cast<long>(cpython::code_words.get(code)) >> 1;
+  }
+  static void set_cold_count(PyCodeObject* code, long count) {
+    cpython::code_words.set(code, reinterpret_cast<void*>(count << 1 | 1));
+  }
   Code* adopt(PyCodeObject* code, PyObject* globals);
   void refuse(PyCodeObject* code);
   void forget(Code& code);
@@ -80,8 +87,13 @@ class Engine final : public jit::Environment {
   void remove_entries();
 
   // versions.cpp
-  Version* compile(Code& code, const frontend::Request& request);
+  // Null if it is declined, or has become the draft, which another call takes further.
+  Version* compile(Code& code, frontend::Request request);
+  bool is_drafting(const Code& code, int index) const {
+    return draft_.version && &draft_.version->code == &code && draft_.version->index == index;
+  }
   bool can_afford_compiling();
+  bool is_short_of_memory() const;
   // The processor time that the program has used, and its parent before a fork.
   Clock::duration time_used();
   void retire(Version& version);
@@ -102,6 +114,7 @@ class Engine final : public jit::Environment {
 
   Settings settings;
   Statistics statistics;
+  Census census;
   x64::Stubs stubs{};
   PyInterpreterState* interpreter = nullptr;
   std::minstd_rand random;
@@ -112,6 +125,18 @@ class Engine final : public jit::Environment {
   const Clock::time_point started = Clock::now();
 
  private:
+  // A version whose compilation is under way. It depends on its edges already.
+  struct Draft {
+    std::unique_ptr<Version> version;
+    std::unique_ptr<jit::Compilation> compilation;
+    Clock::duration spent{};
+    Clock::time_point resting_until;
+  };
+
+  Version* work_on(Draft draft);
+  Version* publish(std::unique_ptr<Version> version);
+  void drop_draft();
+  void free_space_of(const Version& version);
   static uintptr_t& stack_allowance() {
     static thread_local uintptr_t allowance __attribute__((tls_model("initial-exec"))) = 0;
     return allowance;
@@ -137,6 +162,7 @@ class Engine final : public jit::Environment {
   std::unordered_map<jit::UnitId, std::shared_ptr<Code>> codes_;
   std::unordered_set<Code*> recording_;
   std::unordered_set<PyObject*> entries_;  // functions whose vectorcall is ours
+  Draft draft_;
   std::unordered_set<Version*> live_;
   std::vector<std::unique_ptr<Version>> retired_;
   uintptr_t idle_ = jit::Cell::kInvalid;

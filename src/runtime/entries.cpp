@@ -11,6 +11,8 @@ namespace {
 
 using namespace cpython;
 
+constexpr int kRunsThatTrace = 3;
+
 Code* code_of_function(PyObject* function) {
   return Engine::find(as<PyCodeObject>(PyFunction_GET_CODE(function)));
 }
@@ -84,6 +86,7 @@ bool keeps_parameters(const Code& code) {
 [[gnu::noinline]] PyObject* bind_and_call(PyThreadState* thread, PyObject* function,
                                           PyObject** args, size_t positional, PyObject* names,
                                           Code* code) {
+  engine->census.keep_time();
   if (code) count_unheard_call(*code);
   if (code && code->top.version && engine->is_open(thread) &&
       bind_arguments(function, args, positional, names, x64::arguments + 1)) {
@@ -106,16 +109,9 @@ Code* hear(PyThreadState* thread, Frame* frame, bool is_entered, PyObject*& repl
   return code && engine->is_open(thread) ? code : nullptr;
 }
 
-// Gives the event's reply.
-PyObject* pass_gate(PyThreadState* thread, Code& code, int index, Frame* frame) {
-  if (is_too_short_to_resume(code, index)) return monitoring::disable();
-  take_over(thread, code, index, frame);
-  return none();
-}
-
-PyObject* after_resume(PyThreadState* thread, Code& code, Frame* frame) {
+void after_resume(PyThreadState* thread, Code& code, Frame* frame) {
   code.loop_turns = 0;
-  return pass_gate(thread, code, code.bytecode.index_at[position(frame)] + 1, frame);
+  take_over(thread, code, code.bytecode.index_at[position(frame)] + 1, frame);
 }
 
 }  // namespace
@@ -133,7 +129,7 @@ PyObject* on_start(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize_t /*c
   if (std::exchange(engine->restarted, nullptr) == frame) return none();
   Code* code = hear(thread, frame, true, reply);
   if (!code || !code->bytecode.is_function) return reply;
-  if (code->bytecode.is_generator) return after_resume(thread, *code, frame);
+  if (code->bytecode.is_generator) return after_resume(thread, *code, frame), reply;
   code->loop_turns = 0;
   PyObject* function = function_of(frame);
   if (!arrive(*code, 0, frame) || has_frame_object(frame) || locals_of(frame) ||
@@ -158,8 +154,8 @@ PyObject* on_resume(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize_t /*
   PyThreadState* thread = PyThreadState_GetUnchecked();
   Frame* frame = current_frame(thread);
   PyObject* reply = nullptr;
-  Code* code = hear(thread, frame, true, reply);
-  return code ? after_resume(thread, *code, frame) : reply;
+  if (Code* code = hear(thread, frame, true, reply)) after_resume(thread, *code, frame);
+  return reply;
 }
 
 PyObject* on_jump(PyObject* /*self*/, PyObject* const* args, Py_ssize_t /*count*/) {
@@ -171,7 +167,7 @@ PyObject* on_jump(PyObject* /*self*/, PyObject* const* args, Py_ssize_t /*count*
   if (Code* code = hear(thread, frame, false, reply)) {
     int index = code->bytecode.index_at[target];
     code->gate(index).is_loop = true;
-    return pass_gate(thread, *code, index, frame);
+    take_over(thread, *code, index, frame);
   }
   return reply;
 }
@@ -181,6 +177,8 @@ PyObject* on_instruction(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize
   Code* code = Engine::find(code_of(frame));
   if (!code || !code->is_recording()) return none();
   int index = code->bytecode.index_at[position(frame)];
+  // What it calls is to be recorded too.
+  if (code->sites[index].runs < kRunsThatTrace) engine->census.unmute_all();
   auto observe = [&] {
     if (jit::observe(*engine, *code, index, frame)) code->sites[index].changed = ++engine->clock;
   };
@@ -227,6 +225,7 @@ PyObject* call_function(PyThreadState* thread, PyObject* function, PyObject** ar
 PyObject* call_uncompiled(PyThreadState* thread) {
   PyObject* function = x64::arguments[0];
   Code& code = *code_of_function(function);
+  engine->census.keep_time();
   count_unheard_call(code);
   return call_bound(thread, function, x64::arguments + 1, code.bytecode.parameters);
 }

@@ -131,12 +131,15 @@ void disturb_at_random() {
 }
 
 // An escape or a poll may have met nothing worse than work that can be done here, or can wait.
-bool may_go_on(PyThreadState* thread, const jit::Cell& cell, const jit::Exit& exit, bool& raised) {
+bool may_go_on(PyThreadState* thread, const Version& version, const jit::Exit& exit, bool& raised) {
   auto unchanged = [&] {
-    return engine->reconcile(thread) && cell.expected == monitoring::idle_breaker(thread);
+    return engine->reconcile(thread) && version.cell->expected == monitoring::idle_breaker(thread);
   };
   pace_collections(thread);
-  if (exit.reason != ir::Reason::Escape) return !monitoring::has_work(thread);
+  if (exit.reason != ir::Reason::Escape) {
+    Code& code = version.code;
+    return !monitoring::has_work(thread) && (code.turns_left > 0 || code.trial.renew_turns(code));
+  }
   if (exit.serves && monitoring::has_work(thread)) raised = !monitoring::serve(thread);
   return !raised && unchanged();
 }
@@ -261,7 +264,7 @@ void* on_exit(jit::Registers* registers, jit::Cell* cell, uint32_t number) {
   Reader reader(*registers, table, exit);
   bool raised = exit.result.place != ExitEntry::Place::None && !reader.word(exit.result);
   disturb_at_random();
-  if (exit.resume && !raised && may_go_on(PyThreadState_GetUnchecked(), *cell, exit, raised)) {
+  if (exit.resume && !raised && may_go_on(PyThreadState_GetUnchecked(), version, exit, raised)) {
     return const_cast<uint8_t*>(version.compiled.code.start) + exit.resume;
   }
   if (exit.reason != ir::Reason::Callee) {

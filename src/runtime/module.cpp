@@ -29,16 +29,16 @@ std::vector<std::string> strings_in(PyObject* list) {
 PyObject* start(PyObject* /*module*/, PyObject* args, PyObject* keywords) {
   static const char* names[] = {"eager",      "excluded", "verify", "dump", "log",
                                 "spill",      "without",  "limit",  "seed", "exits",
-                                "invalidate", "perf",     "report", nullptr};
+                                "invalidate", "perf",     "report", "withdraw", nullptr};
   int eager = 0, verify = 0, dump = 0, log = 0, spill = 0, exits = 0, invalidate = 0, perf = 0;
-  int report = 0;
+  int report = 0, withdraw = 0;
   PyObject* excluded = nullptr;
   PyObject* without = nullptr;
   long limit = -1;
   unsigned seed = 0;
-  if (!PyArg_ParseTupleAndKeywords(args, keywords, "pO!|ppppO!lIpppp", names, &eager, &PyList_Type,
+  if (!PyArg_ParseTupleAndKeywords(args, keywords, "pO!|ppppO!lIppppp", names, &eager, &PyList_Type,
                                    &excluded, &verify, &dump, &log, &spill, &PyList_Type, &without,
-                                   &limit, &seed, &exits, &invalidate, &perf, &report)) {
+                                   &limit, &seed, &exits, &invalidate, &perf, &report, &withdraw)) {
     return nullptr;
   }
   if (PyInterpreterState_Get() != PyInterpreterState_Main()) Py_RETURN_NONE;
@@ -49,7 +49,7 @@ PyObject* start(PyObject* /*module*/, PyObject* args, PyObject* keywords) {
     jit::Switches switches{verify != 0, dump != 0, spill != 0, exits || invalidate,
                            without ? strings_in(without) : std::vector<std::string>()};
     obstacle = engine->start({eager != 0, strings_in(excluded), std::move(switches), log != 0,
-                              limit, seed, invalidate != 0, perf != 0});
+                              limit, seed, invalidate != 0, withdraw != 0, perf != 0});
     Py_AtExit([] {
       obstacle = "Python has been finalized once in this process";
       engine->interpreter = nullptr;

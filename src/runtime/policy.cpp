@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <bit>
+
 #include "cpython/interpreter/frame.h"
 #include "jit/recorder.h"
 
@@ -31,6 +33,9 @@ constexpr uint32_t kMicrosecondsPerHit = 100;
 constexpr int kVersionsOfLargeProgram = 200;
 constexpr int kRoundsOfLastingExit = 40;
 constexpr int kMaxTrouble = 3;
+constexpr int kRoundsBeforeRetracing = 2;
+constexpr int kMostForRecord = 8;  // by which reluctance counts again, for cold code
+constexpr int kVersionsPerStep = 100;  // of reluctance
 
 uint32_t microseconds() {
   return static_cast<uint32_t>((Clock::now() - engine->started) / std::chrono::microseconds(1));
@@ -43,21 +48,54 @@ int reluctance(cpython::Frame* frame) {
   using namespace std::chrono_literals;
   constexpr int kShare = 80;  // of the time, past which it grows
   constexpr int kMostForTime = 32;
-  constexpr int kVersionsPerStep = 100;
   constexpr int kMostSteps = 8;
+  constexpr Clock::duration kTimePerStep = 50ms;  // which asks for 20,000 calls a second
+  constexpr int kMostForMemory = 4000;
   constexpr int kWhileImporting = 128;
   if (cpython::is_importing(frame)) return kWhileImporting;
   // The verifier's time says nothing about the program.
   if (engine->settings.switches.verify) return 1;
-  Clock::duration allowed = 2ms + engine->time_used() / kShare;
+  Clock::duration time = engine->time_used();
+  Clock::duration allowed = 2ms + time / kShare;
   double ratio = 1.0 * engine->statistics.compiling / allowed;
   double steps = std::min<double>(1.0 * engine->statistics.compiled / kVersionsPerStep, kMostSteps);
-  return static_cast<int>(std::clamp<double>(ratio * ratio, 1, kMostForTime) * (1 + steps));
+  double reluctance = std::clamp<double>(ratio * ratio, 1, kMostForTime) * (1 + steps);
+  // In a long run, all code passes any fixed count. Memory that is short goes by the rate instead.
+  if (engine->is_short_of_memory())
+    reluctance = std::max(reluctance, std::min<double>(time / kTimePerStep, kMostForMemory));
+  return static_cast<int>(reluctance);
 }
 
-bool is_warm(PyCodeObject* code, cpython::Frame* frame) {
-  int count = Engine::count_cold(code);
-  return count % kEventsBeforeRecord == 0 && count >= kEventsBeforeRecord * reluctance(frame);
+bool is_large_program() { return engine->statistics.compiled >= kVersionsPerStep; }
+
+bool may_run_for_long(cpython::Frame* frame, bool is_jump) {
+  if (is_jump) return !cpython::ends_loop_soon(frame);
+  cpython::Frame* caller = cpython::calling_frame(frame);
+  return caller && cpython::code_of(caller) == cpython::code_of(frame);
+}
+
+bool is_warm(PyCodeObject* code, cpython::Frame* frame, bool is_jump) {
+  auto doublings = [](long count) { return std::bit_width(uint64_t(count / kEventsBeforeRecord)); };
+  long before = Engine::cold_count(code);
+  // Code that has been kept waiting once is mostly what imports run.
+  bool is_sampled = before >= kEventsBeforeRecord || is_large_program();
+  long count = before + (is_sampled ? engine->census.weigh(frame, is_jump, !may_run_for_long(frame, is_jump))
+                                    : 1);
+  Engine::set_cold_count(code, count);
+  if (doublings(count) == doublings(before)) return false;
+  // A record takes memory, so where few get hot, most of the wait comes before it.
+  long wait = reluctance(frame);
+  return count >= kEventsBeforeRecord * wait * std::min<long>(wait, kMostForRecord);
+}
+
+// A loop that stays heard needs the start too, which its turns are counted from.
+int weigh_arrival(Code& code, const Gate& gate, cpython::Frame* frame) {
+  bool only_counts =
+      frame && gate.stage == Stage::Counting && !code.is_recording() && !code.trial.is_running();
+  if (!only_counts || !is_large_program()) return engine->census.keep_time(), 1;
+  bool is_long = may_run_for_long(frame, gate.is_loop);
+  code.may_run_for_long |= is_long;
+  return engine->census.weigh(frame, gate.is_loop, !(gate.is_loop ? is_long : code.may_run_for_long));
 }
 
 bool is_hot(const Code& code, Gate& gate, cpython::Frame* frame) {
@@ -94,7 +132,7 @@ void start_recording(Code& code, cpython::Frame* frame, int budget) {
 }
 
 Version* compile_at(Code& code, int index) {
-  if (!engine->can_afford_compiling()) {
+  if (!engine->is_drafting(code, index) && !engine->can_afford_compiling()) {
     code.gate(index).count = -kCallsBeforeRecording;
     return nullptr;
   }
@@ -103,7 +141,8 @@ Version* compile_at(Code& code, int index) {
   auto kind = index ? Version::Kind::InFrame : Version::Kind::Call;
   Version* version = nullptr;
   engine->attempt([&] { version = engine->compile(code, {code, kind, index}); });
-  if (!version && code.rounds == rounds && !cpython::monitoring::others_listen_to(code.code)) {
+  if (!version && code.rounds == rounds && !engine->is_drafting(code, index) &&
+      !cpython::monitoring::others_listen_to(code.code)) {
     code.gate(index).stage = Stage::Declined;
   }
   return version;
@@ -135,7 +174,7 @@ Code* warm_up(cpython::Frame* frame, bool is_entered) {
       is_entered && engine->is_recording_anything() ? cpython::calling_frame(frame) : nullptr;
   Code* calling = caller ? Engine::find(cpython::code_of(caller)) : nullptr;
   bool traced = calling && calling->is_recording() && follows_into(*calling, object, code, frame);
-  if (!code && (traced || engine->settings.eager || is_warm(object, frame))) {
+  if (!code && (traced || engine->settings.eager || is_warm(object, frame, !is_entered))) {
     engine->attempt([&] { code = engine->adopt(object, cpython::globals_of(frame)); });
   }
   if (code && traced) {
@@ -150,15 +189,21 @@ Code* warm_up(cpython::Frame* frame, bool is_entered) {
 
 Version* arrive(Code& code, int index, cpython::Frame* frame) {
   Gate& gate = code.gate(index);
+  if (code.trial.is_running() &&
+      !code.trial.admits(code, gate.is_loop && code.sites[index].has(jit::kTimedLoop))) {
+    return nullptr;
+  }
   if (gate.version) {
     if (code.is_recording()) engine->stop_recording(code);
     return gate.version;
   }
   bool eager = engine->settings.eager;
-  gate.count++;
-  if (gate.is_loop) note_turn(code, index);
-  if (gate.is_loop && ++code.loop_turns % kTurnsPerCall == 0 && code.top.stage == Stage::Counting) {
-    code.top.count++;
+  int weight = weigh_arrival(code, gate, frame);
+  gate.count += weight;
+  if (gate.is_loop && weight) {
+    note_turn(code, index);
+    bool counts_as_call = ++code.loop_turns % kTurnsPerCall == 0;
+    if (counts_as_call && code.top.stage == Stage::Counting) code.top.count += weight;
   }
   switch (gate.stage) {
     case Stage::Counting:
@@ -229,6 +274,9 @@ void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, b
                    exit.rounds >= kRoundsOfLastingExit);
   if (!learned && !(frequent && generalize(version, reason, *code, site))) return;
   if (!learned) site.changed = ++engine->clock;
+  // What comes after a value of a new type is likely to meet it too.
+  if (reason == Reason::Type && version.code.rounds >= kRoundsBeforeRetracing)
+    engine->record(*code, kBudgetAfterExit + code->sites_seen);
   // The path that was never seen is about to run once more.
   for (const ir::FrameState& one : reason == Reason::Unseen ? frames : frames.first(0)) {
     engine->record(static_cast<Code&>(*static_cast<jit::Unit*>(one.unit)), kBudgetAfterExit);
@@ -249,14 +297,6 @@ void invalidate_at_random(Version& version) {
   if (engine->random() % (4 + rounds / 2)) return;
   rounds++;
   version.invalidate();
-}
-
-bool is_too_short_to_resume(const Code& code, int index) {
-  constexpr int kShort = 30;  // instructions up to the next yield
-  if (!(code.code->co_flags & CO_ASYNC_GENERATOR) || engine->settings.eager) return false;
-  const Version* version = code.version_at(index);
-  return version && version->compiled.assumptions.instructions < kShort &&
-         !code.sites[index].has(jit::kLongLoop);
 }
 
 bool is_too_small_to_enter(const Code& code) {

@@ -19,7 +19,5 @@ void invalidate_at_random(Version& version);
 
 // Whether entering it from the interpreter would cost more than it saves.
 bool is_too_small_to_enter(const Code& code);
-// The same for a gate of an async generator, which nothing but an event can enter.
-bool is_too_short_to_resume(const Code& code, int index);
 
 }  // namespace ktjit::runtime

@@ -6,6 +6,7 @@
 
 #include "cpython/interpreter/monitoring.h"
 #include "jit/compiler.h"
+#include "runtime/trial.h"
 
 namespace ktjit::runtime {
 
@@ -63,6 +64,7 @@ struct Code final : jit::Unit {
   Gate top;
   std::vector<Gate> gates;  // the others, in order
   std::vector<std::unique_ptr<Version>> versions;
+  Trial trial;
   int recording_budget = 0;  // instructions
   int rounds = 0;            // versions that have been thrown away
   int unseen_rounds = 0;
@@ -72,6 +74,7 @@ struct Code final : jit::Unit {
   int loop_turns = 0;   // since the last call or resume
   int traced = 0;       // times that it has been recorded as a callee
   int trace_depth = 0;  // and how far below the hot code that was
+  bool may_run_for_long = false;
   bool is_compiling_quietly = false;
   const bool has_simple_parameters =
       !(code->co_flags & (CO_VARARGS | CO_VARKEYWORDS)) && !code->co_kwonlyargcount;

@@ -22,11 +22,16 @@ void* or_throw(void* block) {
   return block;
 }
 
+size_t lasting = 0;  // bytes
+
 class LastingMemory final : public std::pmr::memory_resource {
   void* do_allocate(size_t size, size_t alignment) override {
-    return or_throw(mi_malloc_aligned(size, alignment));
+    void* block = or_throw(mi_malloc_aligned(size, alignment));
+    lasting += size;
+    return block;
   }
-  void do_deallocate(void* block, size_t /*size*/, size_t /*alignment*/) override {
+  void do_deallocate(void* block, size_t size, size_t /*alignment*/) override {
+    lasting -= size;
     mi_free(block);
   }
   bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
@@ -61,6 +66,8 @@ bool finds_memory(const std::function<void()>& action) noexcept {
     return false;
   }
 }
+
+size_t lasting_bytes() { return lasting; }
 
 std::pmr::memory_resource* lasting_memory() {
   // Never destroyed: daemon threads may still use the side tables while the process exits.

@@ -67,6 +67,7 @@ class Arena final : public std::pmr::memory_resource {
 
 // Memory for what outlives a compilation: the tree, profiles and side tables.
 std::pmr::memory_resource* lasting_memory();
+size_t lasting_bytes();
 
 // False if an allocation failed, for callers that are compiled without exceptions.
 bool finds_memory(const std::function<void()>& action) noexcept;

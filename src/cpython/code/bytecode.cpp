@@ -5,6 +5,7 @@
 
 #include "cpython/code/decoding.h"
 #include "cpython/generic.h"
+#include "cpython/interpreter/async_generators.h"
 #include "cpython/interpreter/calls.h"
 
 namespace ktjit::cpython {
@@ -16,6 +17,7 @@ void decode_intrinsic(Decoding& d) {
   switch (d.arg) {
     case INTRINSIC_UNARY_POSITIVE: d.is(Opcode::Positive, 1, 1, intrinsic); break;
     case INTRINSIC_LIST_TO_TUPLE: d.is(Opcode::ListToTuple, 1, 1, intrinsic); break;
+    case INTRINSIC_ASYNC_GEN_WRAP: d.is(Opcode::WrapYielded, 1, 1, unary<wrap_async_value>); break;
     default: d.generic(intrinsic, 1, 1);
   }
 }

@@ -83,6 +83,7 @@ enum class Opcode : uint8_t {
   SetFunctionAttribute,
   MakeGenerator,
   GetAwaitable,  // without `second`, the iterator of a `yield from`
+  WrapYielded,   // by an async generator
   // Patterns
   MatchClass,
   MatchKind,  // tests the class flag in `arg`

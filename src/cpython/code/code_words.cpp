@@ -33,10 +33,9 @@ bool CodeWords::grow() {
 }
 
 bool CodeWords::set(const PyCodeObject* code, void* word) {
-  if (!find(code)->code) {
-    if (2 * count_ > mask_ && !grow()) return false;
-    count_++;
-  }
+  if (Entry* known = find(code); known->code) return known->word = word, true;
+  if (2 * count_ > mask_ && !grow()) return false;
+  count_++;
   *find(code) = {code, word};
   return true;
 }

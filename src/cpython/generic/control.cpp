@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cpython/generic.h"
+#include "cpython/interpreter/async_generators.h"
 #include "cpython/interpreter/frame.h"
 #include "cpython/interpreter/generators.h"
 
@@ -56,9 +57,12 @@ PyObject* send(const Instruction& instruction, PyObject** words) {
   PyObject* value = words[instruction.reads - 1];
   PyObject* receiver = std::exchange(words[0], Py_False);
   PyObject* result = nullptr;
-  if (PyGen_CheckExact(receiver) || PyCoro_CheckExact(receiver)) {
-    PySendResult status = Py_TYPE(receiver)->tp_as_async->am_send(receiver, value, &result);
-    if (status == PYGEN_RETURN) words[0] = Py_True;
+  sendfunc resume = PyGen_CheckExact(receiver) || PyCoro_CheckExact(receiver)
+                        ? Py_TYPE(receiver)->tp_as_async->am_send
+                    : is_ready_async_step(receiver, value) ? send_to_async_step
+                                                           : nullptr;
+  if (resume) {
+    if (resume(receiver, value, &result) == PYGEN_RETURN) words[0] = Py_True;
     return result;
   }
   result = Py_IsNone(value) && PyIter_Check(receiver)
@@ -104,6 +108,7 @@ PyObject* get_async_iterator(const Instruction& /*instruction*/, PyObject** word
 }
 
 PyObject* get_async_next(const Instruction& /*instruction*/, PyObject** words) {
+  if (PyObject* step = new_async_step(words[0])) return step;
   unaryfunc get = async_slot(words[0], &PyAsyncMethods::am_anext);
   if (!get) {
     return PyErr_Format(PyExc_TypeError,

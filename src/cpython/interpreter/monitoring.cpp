@@ -18,6 +18,7 @@ PyObject* set_local_events = nullptr;
 PyObject* all_events = nullptr;
 PyObject* disable_marker = nullptr;
 
+bool has_own_jit = false;
 bool wants_events = false;
 unsigned stepping_tools = 0;
 
@@ -82,6 +83,10 @@ void hide_own_events(PyObject* module) {
   };
 }
 
+uint8_t heard_opcode(Place place) {
+  return place.is_jump ? INSTRUMENTED_JUMP_BACKWARD : INSTRUMENTED_RESUME;
+}
+
 void listen_locally(PyCodeObject* code, int events) {
   shielded([=] { Ref(PyObject_CallFunction(set_local_events, "iOi", kTool, code, events)); });
 }
@@ -110,6 +115,9 @@ bool attach(const Callbacks& callbacks) {
                   register_callback(module, PY_MONITORING_EVENT_JUMP, callbacks.jump) &&
                   register_callback(module, PY_MONITORING_EVENT_INSTRUCTION, callbacks.instruction);
   if (attached) hide_own_events(module);
+  PyErr_Clear();
+  PyObject* jit = PySys_GetObject("_jit");
+  has_own_jit = jit && Ref(PyObject_CallMethod(jit, "is_enabled", nullptr)).get() != Py_False;
   PyErr_Clear();
   return attached;
 }
@@ -154,6 +162,27 @@ void keep_instruction_listeners(PyCodeObject* code) {
 }
 
 PyObject* disable() { return Py_NewRef(disable_marker); }
+
+// CPython's own JIT would take the instruction for its own. Where tools have shared the code, a
+// table says who listens.
+bool mute(Place place) {
+  uint8_t& opcode = _PyCode_CODE(place.code)[place.offset].op.code;
+  if (has_own_jit || place.code->_co_monitoring->tools || opcode != heard_opcode(place))
+    return false;
+  opcode = place.is_jump ? JUMP_BACKWARD : RESUME;
+  return true;
+}
+
+void unmute(Place place) {
+  const _PyCoMonitoringData& data = *place.code->_co_monitoring;
+  uint8_t& opcode = _PyCode_CODE(place.code)[place.offset].op.code;
+  bool is_covered = opcode >= MIN_INSTRUMENTED_OPCODE && opcode != heard_opcode(place);
+  // ktjit's three events go on and off together.
+  bool is_on = data.active_monitors.tools[PY_MONITORING_EVENT_JUMP] >> kTool & 1;
+  if (is_covered || opcode == ENTER_EXECUTOR || !is_on) return;
+  if (data.tools) data.tools[place.offset] |= 1 << kTool;
+  opcode = heard_opcode(place);
+}
 
 uintptr_t idle_breaker(PyThreadState* thread) {
   return _Py_atomic_load_uintptr_relaxed(&thread->eval_breaker) & ~uintptr_t{_PY_EVAL_EVENTS_MASK};

@@ -29,6 +29,19 @@ void keep_instruction_listeners(PyCodeObject* code);
 void note_stepping(PyObject* tool, bool steps);
 PyObject* disable();
 
+// An instruction that has a start, resume or jump event.
+struct Place {
+  PyCodeObject* code = nullptr;
+  int offset = 0;
+  bool is_jump = false;
+
+  bool operator==(const Place&) const = default;
+};
+// As `disable()`, which CPython can only take back for all code and all tools at once. False if the
+// event stays on, or was off.
+bool mute(Place place);
+void unmute(Place place);
+
 // The value of the thread's eval breaker while it has nothing to do. It changes whenever any tool
 // changes its global events.
 uintptr_t idle_breaker(PyThreadState* thread);

@@ -66,9 +66,11 @@ bool may_catch_closing(PyObject* generator) {
 bool has_last_words(PyObject* object) {
   PyTypeObject* type = Py_TYPE(object);
   if (PyWeakref_Check(object) && as<PyWeakReference>(object)->wr_callback) {
-    // One that the collector does not track has no place to keep.
+    // One that the collector does not track has no place to keep. What `threading.local` watches
+    // belongs to the thread, and dies with that.
     PyObject* referent = as<PyWeakReference>(object)->wr_object;
-    if (!_Py_IsImmortal(referent) && !PyObject_GC_IsTracked(referent)) return true;
+    bool is_threads = std::string_view(Py_TYPE(referent)->tp_name) == "_thread._localdummy";
+    if (!_Py_IsImmortal(referent) && !PyObject_GC_IsTracked(referent) && !is_threads) return true;
   }
   if (!type->tp_finalize && !type->tp_del) return false;
   if (PyGen_CheckExact(object)) return is_suspended(object) && may_catch_closing(object);

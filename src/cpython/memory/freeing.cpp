@@ -5,6 +5,7 @@
 //
 #include "cpython/foreign/ctypes.h"
 #include "cpython/foreign/ndarrays.h"
+#include "cpython/interpreter/async_generators.h"
 #include "cpython/layout.h"
 #include "cpython/memory/memory.h"
 #include "cpython/objects/set_entries.h"
@@ -250,6 +251,8 @@ bool destroy_common(PyObject* object, int depth) {
     drop(as_object(_PyFrame_GetCode(release::frame_of(generator))), depth);
     drop(generator->gi_name, depth);
     drop(generator->gi_qualname, depth);
+  } else if (PyObject* generator = take_from_spent_step(object)) {
+    drop(generator, depth);
   } else {
     return false;
   }
@@ -258,14 +261,16 @@ bool destroy_common(PyObject* object, int depth) {
 }
 
 [[gnu::noinline]] bool destroy_other(PyObject* object, int depth) {
-  Emptier empty = builtin_emptier(object);
+  bool is_instance = Py_TYPE(object)->tp_dealloc == found.instance_dealloc;
+  Emptier empty = is_instance ? nullptr : builtin_emptier(object);
   if (!empty) return false;
   empty(object, depth);
   Py_DECREF(object);
   return true;
 }
 
-void destroy(PyObject* object, int depth) {
+// False if no destructor here fits.
+[[gnu::always_inline]] inline bool destroy_directly(PyObject* object, int depth) {
   PyTypeObject* type = Py_TYPE(object);
   if (type == &PyFloat_Type) {
     if (!keep_box(float_pool, object)) end_life(object);
@@ -274,12 +279,16 @@ void destroy(PyObject* object, int depth) {
       end_life(object);
   } else if (type == &PyUnicode_Type && is_lone_string(object)) {
     end_life(object);
-  } else if (depth >= kMaxDepth ||
-             !(type->tp_dealloc == found.instance_dealloc
-                   ? destroy_instance(object, depth)
-                   : destroy_common(object, depth) || destroy_other(object, depth))) {
-    defer(object);
+  } else {
+    return type->tp_dealloc == found.instance_dealloc ? destroy_instance(object, depth)
+                                                      : destroy_common(object, depth);
   }
+  return true;
+}
+
+void destroy(PyObject* object, int depth) {
+  if (depth >= kMaxDepth || !(destroy_directly(object, depth) || destroy_other(object, depth)))
+    defer(object);
 }
 
 }  // namespace
@@ -296,7 +305,13 @@ bool release_and_report(PyObject* object) {
 
 void release_now(PyObject* object) {
   if (Py_REFCNT(object) > 1) return Py_DECREF(object);
-  if (!release_and_report(object)) return;
+  deferring = !deferred.empty();
+  if (deferring) {
+    defer(object);
+  } else if (!destroy_directly(object, 1)) {
+    return Py_DECREF(object);
+  }
+  if (!deferring) return;
   if (deferred.size() == 1) {
     PyObject* loud = deferred.back();
     deferred.clear();

@@ -49,11 +49,7 @@ class Pace {
   }
 
   // Garbage may own buffers, whose size no count of objects tells.
-  static int64_t large_bytes() {
-    rusage usage;
-    getrusage(RUSAGE_THREAD, &usage);
-    return usage.ru_maxrss * 1024 - small_bytes();
-  }
+  static int64_t large_bytes() { return static_cast<int64_t>(peak_bytes()) - small_bytes(); }
 
   void review(const Collector& collector) {
     int64_t collections = 0;
@@ -85,6 +81,12 @@ class Pace {
 } pace;
 
 }  // namespace
+
+size_t peak_bytes() {
+  rusage usage;
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_maxrss * size_t{1024};
+}
 
 void pace_collections(PyThreadState* thread) {
   if (heap.collector && _Py_eval_breaker_bit_is_set(thread, _PY_GC_SCHEDULED_BIT) &&

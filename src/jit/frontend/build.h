@@ -21,6 +21,8 @@ struct Request {
   Kind kind;
   int index = 0;
   jit::Signature signature;
+  // All of a unit's versions count the same loops, so only one that is alone may add to them.
+  bool picks_timed_loops = false;
   bool inline_calls = true;
   bool peel_loops = true;
 };

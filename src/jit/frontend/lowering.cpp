@@ -133,6 +133,7 @@ bool lower_specially(Builder& b) {
     case MatchKind: return lower_kind_pattern(b);
     case MatchLength: return split_operands(b, {0}) || lower_length_pattern(b);
     case GetAwaitable: return lower_awaitable(b);
+    case WrapYielded: return b.finish({b.quietly(nullptr)}), true;
     default: return false;
   }
 }
@@ -228,7 +229,7 @@ void lower(Builder& b) {
     case CallKeywords: return lower_call(b);
     case CallSpread: return lower_call_spread(b);
     case MakeGenerator: return lower_make_generator(b);
-    case Loop: b.exiting(b.graph.make(Op::Poll, Rep::None), Reason::Service); [[fallthrough]];
+    case Loop: b.poll_back_edge(); [[fallthrough]];
     case Jump: return b.go_to(at.target);
     case JumpIfFalse:
     case JumpIfTrue:

@@ -101,7 +101,7 @@ constexpr uint16_t kValue = kPure | kRemovable;
   X(CallLoud,    "ox*",  'o', kEscapes | kOwned)      /* the version whose address is at imm */   \
   X(Escape,      "o*",   '-', kEscapes)               /* opens an escape made of Drops alone */   \
   X(Resume,      "?w",   '-', kExits)                 /* closes an escape that gave this */       \
-  X(Poll,        "",     '-', kExits)                 /* exits if the interpreter has work */     \
+  X(Poll,        "",     '-', kExits)                 /* exits for work, or when a count ends */  \
   X(CheckStack,  "",     '-', kPure | kExits)                                                     \
   /* Loops */                                                                                     \
   X(Landmark,    "",     '-', kRemovable | kExits)    /* only holds the state at a loop's top */  \

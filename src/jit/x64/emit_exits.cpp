@@ -136,6 +136,11 @@ void Emitter::poll(Instr* instr) {
     a.cmp(byte_ptr(kThread, layout.thread.breaker), 0);
     Label exit = a.newLabel();
     a.jne(exit);
+    if (instr->imm) {
+      a.load_constant(rax, instr->imm);
+      a.dec(dword_ptr(rax));
+      a.jle(exit);
+    }
     return exit_and_perhaps_return(instr, exit);
   }
   // With the initial-exec model the variable lies at the same offset in every thread.

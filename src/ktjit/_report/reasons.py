@@ -25,6 +25,10 @@ _STATES = {
         "its compiled code was discarded so often that ktjit gave up on it",
         "Keep the types that it works on, and the names that it uses, from changing.",
     ),
+    "withdrawn": Reason(
+        "its compiled code was timed, and was no faster than the interpreter",
+        "Its loop is very long, or leaves its work to C code. If it is long, split it.",
+    ),
     "declined": Reason(
         "ktjit tried to compile it and met a limit",
         "Move its hot loop into a smaller function.",

@@ -109,6 +109,7 @@ PyObject* describe_sites(const Code& code) {
 const char* state_of(PyCodeObject* object) {
   const Code* code = Engine::find(object);
   if (code && !code->versions.empty()) return "compiled";
+  if (code && code->trial.is_lost()) return "withdrawn";
   if (Engine::is_refused(object) || (code && !code->body.holds())) return "refused";
   if (cpython::monitoring::others_listen_to(object) ||
       cpython::monitoring::others_listen(PyThreadState_Get())) {

@@ -24,7 +24,7 @@ PyObject* describe_listings(PyCodeObject* object) {
   List listings;
   for (const Copy& copy : copies) {
     // Versions do not keep their graphs, so this one is built again.
-    std::string ir = jit::list_ir(*engine, copy.request, engine->settings.switches);
+    std::string ir = jit::Compilation(*engine, copy.request, engine->settings.switches).list_ir();
     listings.add(Py_BuildValue("{ss sN sy#}", "ir", ir.c_str(), "address",
                                PyLong_FromVoidPtr(const_cast<void*>(copy.address)), "bytes",
                                copy.bytes.data(), std::ssize(copy.bytes)));

@@ -14,6 +14,7 @@ constexpr int kMaxAttempts = 12;
 constexpr int kMaxPeeledInstructions = 300;
 constexpr int kMaxPeelingDepth = 2;
 constexpr int kMaxEscapesInPeeled = 2;
+constexpr int kHugeLoop = 1000;  // instructions
 constexpr uint32_t kMaxValues = 400'000;
 
 // A raw result saves a box for each call, if every return turns out to have none.
@@ -131,12 +132,30 @@ bool Builder::worth_peeling(const jit::Flow::Loop& loop) const {
     return false;
   if (frame->unit.sites[frame->unit.flow.blocks[loop.header].first].has(jit::kBusyLoop))
     return false;
+  return size_of(loop) <= kMaxPeeledInstructions;
+}
+
+// Of what has been seen to run, without the inner loops.
+int Builder::size_of(const jit::Flow::Loop& loop) const {
   int size = 0;
   for (int member : loop.members) {
+    if (member < 0) continue;
     const jit::Flow::Block& block = frame->unit.flow.blocks[member];
     if (frame->unit.sites[block.first].has(jit::kSeen)) size += block.end - block.first;
   }
-  return size <= kMaxPeeledInstructions;
+  return size;
+}
+
+void Builder::poll_back_edge() {
+  Instr* poll = exiting(graph.make(Op::Poll, Rep::None), Reason::Service);
+  if (!frame->caller) back_edges_.emplace_back(poll, at().target);
+}
+
+void Builder::count_turns() {
+  for (auto [poll, target] : back_edges_) {
+    if (request.unit.sites[target].has(jit::kTimedLoop))
+      poll->imm = reinterpret_cast<int64_t>(&request.unit.turns_left);
+  }
 }
 
 // Getting a Stream ready costs as much as a few iterations.
@@ -195,7 +214,12 @@ void Builder::run_loop(int index) {
         may_stream(loop))
       exiting(graph.make(Op::Landmark, Rep::None), Reason::Early);
     go_to(frame->index);
+    escapes_before = escapes;
     run_copy(2);
+    // Any other loop is sure to beat the interpreter, and a count would show in its time.
+    bool is_doubtful = escapes - escapes_before > kMaxEscapesInPeeled || size_of(loop) > kHugeLoop;
+    if (is_doubtful && !frame->caller && request.picks_timed_loops)
+      frame->unit.sites[flow.blocks[loop.header].first].facts |= jit::kTimedLoop;
     for (Path& back : std::exchange(at_header, {})) {
       resume_path(std::move(back));
       close_loop(header);
@@ -234,6 +258,7 @@ ir::Graph* Builder::run() {
   if (!depend_on_unit(request.unit)) return nullptr;
   lower_entry(*this);
   run(root);
+  if (request.kind != Request::Kind::Quiet) count_turns();
   return failed_ ? nullptr : &graph;
 }
 

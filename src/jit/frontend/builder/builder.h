@@ -107,6 +107,7 @@ class Builder {
   void lower_through(int last);
   void go_to(int index);
   void go_to(Path path, int index);
+  void poll_back_edge();
   // Marks what follows as one of several copies of the same code.
   uint64_t enter_context(uint64_t tag);
   bool has_room() const { return graph.value_count() < jit::kMaxValuesForCopying; }
@@ -302,6 +303,8 @@ class Builder {
   bool worth_peeling(const jit::Flow::Loop& loop) const;
   bool may_stream(const jit::Flow::Loop& loop) const;
   bool has_arrivals(int loop) const;
+  int size_of(const jit::Flow::Loop& loop) const;
+  void count_turns();
 
   struct PairHash {
     size_t operator()(std::pair<void*, void*> key) const {
@@ -314,6 +317,7 @@ class Builder {
   ir::State* rewind_ = nullptr;  // where all exits go, within a digression
   int digressions_ = 0;
   std::vector<ir::Entry> entries_;
+  std::vector<std::pair<Instr*, int>> back_edges_;  // the outermost function's polls and targets
   int peeling_ = 0;
   int copies_ = 0;  // how many enclosing regions are being built for a second time
   bool failed_ = false;
