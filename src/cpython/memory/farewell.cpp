@@ -62,15 +62,40 @@ bool may_catch_closing(PyObject* generator) {
          std::ranges::count_if(bytes, [](char byte) { return byte & 0x80; }) > 1;
 }
 
+// The standard library's callbacks that only strike an entry from one of its tables.
+bool only_keeps_books(PyObject* callback) {
+  static constexpr std::string_view kNames[] = {
+      "_destroy",
+      "clear_locals",
+      "_localdummy_destroyed",
+      "weakref:WeakKeyDictionary.__init__.<locals>.remove",
+      "weakref:WeakValueDictionary.__init__.<locals>.remove",
+      "_weakrefset:WeakSet.__init__.<locals>._remove",
+      "logging:_removeHandlerRef",
+  };
+  std::string name;
+  if (PyCFunction_Check(callback)) {
+    name = as<PyCFunctionObject>(callback)->m_ml->ml_name;
+  } else if (PyFunction_Check(callback)) {
+    const PyFunctionObject& function = *as<PyFunctionObject>(callback);
+    if (!function.func_module || !PyUnicode_Check(function.func_module)) return false;
+    name.append(text_of(function.func_module)).append(":").append(text_of(function.func_qualname));
+  } else if (std::string_view(Py_TYPE(callback)->tp_name) == "finalize") {
+    // `weakref.finalize` does nothing once its exit function has run.
+    return _PyType_Lookup(Py_TYPE(callback), KTJIT_NAME("_shutdown")) == Py_True;
+  }
+  return std::ranges::count(kNames, name);
+}
+
 // Sorting changes the order in which objects die, so none may have anything to do then.
 bool has_last_words(PyObject* object) {
   PyTypeObject* type = Py_TYPE(object);
-  if (PyWeakref_Check(object) && as<PyWeakReference>(object)->wr_callback) {
-    // One that the collector does not track has no place to keep. What `threading.local` watches
-    // belongs to the thread, and dies with that.
-    PyObject* referent = as<PyWeakReference>(object)->wr_object;
-    bool is_threads = std::string_view(Py_TYPE(referent)->tp_name) == "_thread._localdummy";
-    if (!_Py_IsImmortal(referent) && !PyObject_GC_IsTracked(referent) && !is_threads) return true;
+  if (PyWeakref_Check(object)) {
+    const PyWeakReference& reference = *as<PyWeakReference>(object);
+    if (reference.wr_callback && !_Py_IsImmortal(reference.wr_object) &&
+        !only_keeps_books(reference.wr_callback)) {
+      return true;
+    }
   }
   if (!type->tp_finalize && !type->tp_del) return false;
   if (PyGen_CheckExact(object)) return is_suspended(object) && may_catch_closing(object);
@@ -78,27 +103,15 @@ bool has_last_words(PyObject* object) {
   return !std::ranges::count(standard_streams, object) && !has_nothing_to_flush(object);
 }
 
-// Weak references have their callbacks called in the order of their objects.
-bool keeps_its_place(PyObject* object) {
-  Py_ssize_t references = Py_TYPE(object)->tp_weaklistoffset;
-  return references && field_at(object, references);
-}
-
 bool sort(PyGC_Head* list) {
   std::map<uintptr_t, Starts> regions;
-  std::vector<PyGC_Head*> seen;
   for (PyGC_Head* link = _PyGCHead_NEXT(list); link != list; link = _PyGCHead_NEXT(link)) {
     if (has_last_words(_Py_FROM_GC(link))) return false;
-    if (keeps_its_place(_Py_FROM_GC(link))) {
-      seen.push_back(link);
-      continue;
-    }
     auto address = reinterpret_cast<uintptr_t>(link);
     regions[address / kRegion][address % kRegion / 8 / 64] |= uint64_t{1} << (address / 8 % 64);
   }
   _PyGCHead_SET_NEXT(list, list);
   _PyGCHead_SET_PREV(list, list);
-  for (PyGC_Head* link : seen) append(list, link);
   for (const auto& [region, starts] : regions) {
     for (size_t word = 0; word < starts.size(); word++) {
       for (uint64_t rest = starts[word]; rest; rest &= rest - 1) {

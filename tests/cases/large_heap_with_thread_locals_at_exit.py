@@ -1,0 +1,27 @@
+"""Weak references have their callbacks called in the usual order when a large heap dies at exit."""
+
+import ctypes
+import functools
+import os
+import sys
+import threading
+import weakref
+
+
+class Node:
+    def __init__(self):
+        self.cycle = self
+
+
+ballast = [bytes(400) for _ in range(80000)]
+local = threading.local()
+local.nodes = [Node() for _ in range(4)]
+nodes = [Node() for _ in range(4)]
+sys.early = [[nodes[3], nodes[1]], {1: (nodes[0], [nodes[2]])}]
+# The references outlive this module, and do not keep it alive.
+note = eval("lambda write, i, _: write(1, b'%d ' % i)", {"__builtins__": {}})
+watchers = [
+    weakref.ref(node, functools.partial(note, os.write, i))
+    for i, node in enumerate(nodes + local.nodes)
+]
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(watchers))
