@@ -1,6 +1,7 @@
 """Lists, tuples, bytes and arrays: indexing, slicing, unpacking, methods and iteration."""
 
 import heapq  # noqa: F401
+import sys
 from array import array
 from collections import deque, namedtuple
 from itertools import product
@@ -190,3 +191,30 @@ def test_items_die_on_time(source, _):
         f"log = []\nitems = [a(log, 0), a(log, 1), a(log, 2)]\n{source}\nreturn log[:]", {}
     )
     return exercise(function, [(lambda log, name: [name],), (Mortal,)])
+
+
+class Witness:
+    """Notes where the frame that drops it stands."""
+
+    def __init__(self, log):
+        self.log = log
+
+    def __del__(self):
+        self.log.append(sys._getframe(1).f_lasti)
+
+
+LOOPS_OVER_TEMPORARIES = [
+    "for x in [Witness(a), 1, 2]: pass",
+    "for x in (Witness(a), 1, len(a)): pass",
+    "for x in reversed([1, Witness(a)]): pass",
+    "for i, x in enumerate([Witness(a), 1]): pass",
+    "for i, x in enumerate([1, Witness(a)]): x = None",
+    "for x, y in zip([Witness(a), 1], [Witness(a), 2, 3]): pass",
+    "for x in {1: Witness(a)}: pass",
+    "[1 for x in [Witness(a), 1]]",
+]
+
+
+@compared(rows=dict.fromkeys(LOOPS_OVER_TEMPORARIES))
+def test_a_sequence_dies_at_the_interpreter_s_instruction(source, _):
+    return exercise(define(source, globals()), [([],)])

@@ -28,7 +28,7 @@ struct Settings {
   uint32_t seed = 0;
   bool force_invalidation = false;
   bool force_losses = false;  // in trials
-  bool names_code = false;  // for `perf`
+  bool names_code = false;    // for `perf`
 };
 
 struct Statistics {

@@ -236,6 +236,12 @@ class Finisher {
     const Bytecode& bytecode = image.unit->bytecode;
     Frame* frame = current_frame(thread_);
     if (bytecode.instructions[next].is_implied) push_value(frame, absent()), next++;
+    // Where a loop drops its iterator itself, the interpreter never runs that instruction.
+    if (const Instruction& at = bytecode.instructions[next]; at.offset < at.start) {
+      set_position(frame, at.offset);
+      Py_DECREF(pop_value(frame));
+      next++;
+    }
     int start = bytecode.instructions[next].start;
     if (next <= bytecode.first_traced) engine->restarted = frame;
     if (!monitoring::report_line(code_of(frame), instruction(image).offset, start))

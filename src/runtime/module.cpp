@@ -27,8 +27,8 @@ std::vector<std::string> strings_in(PyObject* list) {
 }
 
 PyObject* start(PyObject* /*module*/, PyObject* args, PyObject* keywords) {
-  static const char* names[] = {"eager",      "excluded", "verify", "dump", "log",
-                                "spill",      "without",  "limit",  "seed", "exits",
+  static const char* names[] = {"eager",      "excluded", "verify", "dump",     "log",
+                                "spill",      "without",  "limit",  "seed",     "exits",
                                 "invalidate", "perf",     "report", "withdraw", nullptr};
   int eager = 0, verify = 0, dump = 0, log = 0, spill = 0, exits = 0, invalidate = 0, perf = 0;
   int report = 0, withdraw = 0;

@@ -34,7 +34,7 @@ constexpr int kVersionsOfLargeProgram = 200;
 constexpr int kRoundsOfLastingExit = 40;
 constexpr int kMaxTrouble = 3;
 constexpr int kRoundsBeforeRetracing = 2;
-constexpr int kMostForRecord = 8;  // by which reluctance counts again, for cold code
+constexpr int kMostForRecord = 8;      // by which reluctance counts again, for cold code
 constexpr int kVersionsPerStep = 100;  // of reluctance
 
 uint32_t microseconds() {
@@ -79,8 +79,9 @@ bool is_warm(PyCodeObject* code, cpython::Frame* frame, bool is_jump) {
   long before = Engine::cold_count(code);
   // Code that has been kept waiting once is mostly what imports run.
   bool is_sampled = before >= kEventsBeforeRecord || is_large_program();
-  long count = before + (is_sampled ? engine->census.weigh(frame, is_jump, !may_run_for_long(frame, is_jump))
-                                    : 1);
+  long count =
+      before +
+      (is_sampled ? engine->census.weigh(frame, is_jump, !may_run_for_long(frame, is_jump)) : 1);
   Engine::set_cold_count(code, count);
   if (doublings(count) == doublings(before)) return false;
   // A record takes memory, so where few get hot, most of the wait comes before it.
@@ -95,7 +96,8 @@ int weigh_arrival(Code& code, const Gate& gate, cpython::Frame* frame) {
   if (!only_counts || !is_large_program()) return engine->census.keep_time(), 1;
   bool is_long = may_run_for_long(frame, gate.is_loop);
   code.may_run_for_long |= is_long;
-  return engine->census.weigh(frame, gate.is_loop, !(gate.is_loop ? is_long : code.may_run_for_long));
+  return engine->census.weigh(frame, gate.is_loop,
+                              !(gate.is_loop ? is_long : code.may_run_for_long));
 }
 
 bool is_hot(const Code& code, Gate& gate, cpython::Frame* frame) {

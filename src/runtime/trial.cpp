@@ -19,8 +19,9 @@ constexpr int kArrivalsPerLook = 16;  // at the clock
 // A few hundred microseconds' worth.
 int turns_of_stretch(const Code& code) {
   constexpr int kInstructions = 80'000;
-  return engine->settings.force_losses ? 2
-                                       : std::clamp(kInstructions / (code.sites_seen + 1), 20, 1000);
+  return engine->settings.force_losses
+             ? 2
+             : std::clamp(kInstructions / (code.sites_seen + 1), 20, 1000);
 }
 
 }  // namespace

@@ -69,8 +69,8 @@ Version* Engine::compile(Code& code, frontend::Request request) {
                               !(draft_.version && &draft_.version->code == &code);
   auto version = std::make_unique<Version>(*this, code, request, space_.new_cell());
   version->born = clock;
-  return work_on({std::move(version),
-                  std::make_unique<jit::Compilation>(*this, request, settings.switches)});
+  return work_on(
+      {std::move(version), std::make_unique<jit::Compilation>(*this, request, settings.switches)});
 }
 
 // Gives the version if this has finished it.

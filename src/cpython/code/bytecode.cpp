@@ -204,6 +204,12 @@ bool read_instructions(PyCodeObject* code, Bytecode& out) {
   for (Instruction& instruction : out.instructions) {
     if (instruction.target >= count || instruction.target < -1) return false;
     if (instruction.target >= 0) instruction.target = out.index_at[instruction.target];
+    if (instruction.opcode != Opcode::ForIter) continue;
+    Instruction& pop = out.instructions[instruction.target];
+    if (pop.opcode != Opcode::Pop) continue;
+    pop.arg = out.index_at[instruction.start];
+    pop.ends_loop = true;
+    if (release::kLoopDropsIterator) pop.offset = instruction.offset;
   }
   return true;
 }

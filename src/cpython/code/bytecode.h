@@ -142,6 +142,7 @@ struct Instruction {
   bool may_decline : 1 = false;  // its generic form gives absent() to have the interpreter run it
   bool is_shielded = false;     // a call after which signals must wait, as a block is being entered
   bool is_implied : 1 = false;  // a PushNull that is the rest of the interpreter's instruction
+  bool ends_loop : 1 = false;   // a Pop of an iterator, whose ForIter has the index `arg`
   int8_t cursor = 0;            // 1 if it steps an iterator that has a cursor
   int32_t arg = 0;
   int32_t second : 16 = -1;

@@ -13,6 +13,7 @@ namespace ktjit::cpython::release {
 constexpr bool kTaggedSlots = true;
 constexpr bool kReleasesBackwards = true;
 constexpr bool kOverwrittenLocalsSurvive = true;
+constexpr bool kLoopDropsIterator = false;
 constexpr bool kUntracksDicts = false;
 constexpr int kFrameDepthOffset = offsetof(Frame, stackpointer);
 constexpr int kDictWatchersOffset = offsetof(PyDictObject, _ma_watcher_tag);

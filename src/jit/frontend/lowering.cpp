@@ -18,7 +18,7 @@ void lower_stack(Builder& b) {
     case Opcode::PushNull: return b.push(b.absent());
     case Opcode::Copy: return b.push(b.top(at.arg - 1));
     case Opcode::Swap: return std::swap(slots.back(), slots[slots.size() - at.arg]);
-    case Opcode::Pop: return b.finish({});
+    case Opcode::Pop: return at.ends_loop ? lower_loop_end(b) : b.finish({});
     default: return b.finish({b.top()});
   }
 }

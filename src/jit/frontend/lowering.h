@@ -210,6 +210,7 @@ Value* iterator_over(Builder& b, Value* iterable, int operand);
 void take_over_iterator(Builder& b);
 bool lower_get_iterator(Builder& b);
 void lower_for(Builder& b);
+void lower_loop_end(Builder& b);
 
 // calls.cpp and inlining.cpp
 struct Invocation {

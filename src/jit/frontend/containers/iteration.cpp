@@ -504,6 +504,26 @@ bool lower_get_iterator(Builder& b) {
                       invoke_special(b, KTJIT_NAME("__iter__"), {b.top()}, ir::Continuation::Push));
 }
 
+// An iterator lets go of its sequence in its last step, so that is where a finalizer must find the
+// frame. A reversed one does not, and where a cursor stands for the iterator, there is none.
+void lower_loop_end(Builder& b) {
+  Value* iterator = b.operand(0);
+  bool is_indexed = b.at().pops > 1 && iterator->is(Kind::SequenceIterator);
+  bool is_shared = iterator->shape && b.shares_virtual(iterator, b.path.slots.size() - b.at().pops);
+  while (iterator->is(Kind::Enumerate)) iterator = iterator->fields[0];
+  if (iterator->is(Kind::SequenceIterator) && !is_indexed && !is_shared &&
+      is_list_or_tuple(iterator->fields[0]->type)) {
+    Value* none = b.constant(Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_TUPLE));
+    Value* sequence = std::exchange(iterator->fields[0], none);
+    int pop = std::exchange(b.frame->index, b.at().arg);
+    b.changed();
+    b.release({&sequence, 1}, {pop});
+    b.frame->index = pop;
+    b.changed();
+  }
+  b.finish({});
+}
+
 void lower_for(Builder& b) {
   Value* iterator = b.operand(0);
   if (fuse_into_loop(b)) return;
