@@ -16,6 +16,7 @@ target_include_directories(settings INTERFACE src src/cpython/${PYTHON_RELEASE})
 target_link_libraries(settings INTERFACE python_headers mimalloc)
 target_compile_options(settings INTERFACE
   -g -Wall -Wextra -fno-plt
+  -Wno-missing-field-initializers  # Aggregates leave their last members to the defaults.
   -fno-strict-aliasing  # CPython's object structs alias each other.
   -ffp-contract=off     # A fused multiply-add rounds differently from the interpreter.
 )

@@ -62,15 +62,35 @@ def test_what_runs_for_long_by_itself_is_not_muted():
     shown = in_large_program("""
         def fib(n):
             return n if n < 2 else fib(n - 1) + fib(n - 2)
+        def ping(n):
+            return n if n < 2 else pong(n - 1) + pong(n - 2)
+        def pong(n):
+            return ping(n)
         def count(n):
-            for i in range(n):
+            for i in [0] * n:
                 pass
-        for function, much in (fib, 29), (count, 3_000_000):
+        for function, much in (fib, 29), (ping, 29), (count, 3_000_000):
             function(3), other(), mute()
             function(much)
-            print(bool(ktjit.versions(function)))
+            print(bool(ktjit.versions(function) or function is ping and ktjit.versions(pong)))
     """)
-    assert shown == "True\nTrue\n"
+    assert shown == "True\n" * 3
+
+
+def test_a_tool_that_stops_stepping_keeps_its_other_events():
+    shown = in_large_program("""
+        calls, events = [], sys.monitoring.events
+        sys.monitoring.use_tool_id(1, "test")
+        sys.monitoring.register_callback(1, events.PY_START, lambda code, _: calls.append(code))
+        mute()
+        sys.monitoring.set_events(1, events.PY_START | events.INSTRUCTION)
+        other()
+        sys.monitoring.set_events(1, events.PY_START)
+        for _ in range(20):
+            lukewarm([]), other(), time.sleep(0.002)
+        print(calls.count(other.__code__))
+    """)
+    assert shown == "21\n"
 
 
 @pytest.mark.parametrize(
@@ -147,13 +167,12 @@ print(json.dumps([ktjit.versions(busy), bool(ktjit.versions(light)), str(ktjit.e
 
 def test_a_loop_that_wins_keeps_its_version():
     """Its rare escapes make it doubtful, and the rest is about fifty times as fast."""
-    source = """
+    source = f"""
         import ktjit
         def mostly_numbers(n):
             x = 0.0
             for i in range(n):
-                for _ in range(40):
-                    x = x * 0.5 + i
+                {"x = x * 0.5 + i; " * 40}
                 if i < 300:
                     dir(x), vars(ktjit), repr(ktjit), ascii(x)
             return x
@@ -161,6 +180,14 @@ def test_a_loop_that_wins_keeps_its_version():
         print(sum(version["exits"] for version in ktjit.versions(mostly_numbers)) > 0)
     """
     assert output(source, debug="").stdout == "True\n"
+
+
+def test_code_with_a_second_loop_is_not_withdrawn():
+    source = BUSY.replace(
+        "    return str(total)", "    for _ in marks: pass\n    return str(total)"
+    )
+    shown = output(f"{source}print(busy(30_000, Decimal(1))[1][-1])", debug="verify,withdraw")
+    assert shown.stdout == "True\n"
 
 
 HUGE = """

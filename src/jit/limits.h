@@ -13,6 +13,8 @@ constexpr int kMaxInlinedTotal = 1'200;
 // Once a graph has so many values, nothing but trivial callees is copied into it. That bounds the
 // pause.
 constexpr unsigned kMaxValuesForCopying = 5'000;
+// In a large program, whose memory buys more as many small versions than as a few large ones.
+constexpr unsigned kMaxValuesWhenThrifty = 1'000;
 constexpr int kMaxQuietVersions = 4;  // for one code object, beside the one that assumes nothing
 constexpr int kRoundsBeforeComplete = 12;  // recompilations, after which unseen paths are compiled
 constexpr int kMaxRounds = 40;             // after which the code is left to the interpreter

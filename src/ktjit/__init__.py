@@ -37,7 +37,7 @@ def _start() -> bool:
     if obstacle:
         _settings.warn(f"running interpreted, because {obstacle}")
         return False
-    atexit.register(_engine.prepare_exit)
+    atexit.register(type, _engine.exit_token())
     if trail := _settings.trail():
         _engine.leave_trail(trail)
     if switches["perf"]:

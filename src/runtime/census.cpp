@@ -25,18 +25,20 @@ Clock::time_point roughly_now() {
 
 bool Census::is_sampling() {
   if (is_sampling_) return is_sampling_ = Clock::now() - sample_start_ < kSample;
-  if (roughly_now() - sample_start_ < kPeriod) return false;
+  Clock::time_point now = roughly_now();
+  // A sample at each waking would always see the same part of a server's request.
+  if (now - std::exchange(last_look_, now) > kPeriod)
+    next_sample_ = now + kPeriod * (engine->random() % kWeight) / kWeight;
+  if (now < next_sample_) return false;
   sample_start_ = Clock::now();
+  next_sample_ = sample_start_ + kPeriod;
   unmute_all();
   return is_sampling_ = true;
 }
 
-int Census::weigh(cpython::Frame* frame, bool is_jump, bool may_mute) {
-  Place here{cpython::code_of(frame), cpython::position(frame), is_jump};
-  if (!may_mute) {
-    if (latest_.code == here.code) latest_ = {};
-    return keep_time(), 1;
-  }
+int Census::weigh(cpython::Frame* frame, bool may_mute) {
+  Place here{cpython::code_of(frame), cpython::position(frame)};
+  if (!may_mute) return keep_time(), 1;
   if (is_sampling()) return kWeight;
   // An event mutes the one before it. So whatever repeats keeps one, to tell the time by.
   Place before = std::exchange(latest_, here);

@@ -1,9 +1,9 @@
 // Counting by samples. An event costs as much as a short function, and a large program has millions
-// in code that never gets hot. So there the events that only count are muted for most of the time,
-// and weigh more for the rest.
+// in code that never gets hot. So there the starts and resumes that only count are muted for most
+// of the time, and weigh more for the rest.
 //
 // No timer starts the next sample, since the program could tell. The events that are left do, and
-// so what may run for long by itself is never muted.
+// so what may run for long by itself, a loop or a recursion, is never muted.
 #pragma once
 
 #include <chrono>
@@ -16,7 +16,7 @@ namespace ktjit::runtime {
 class Census {
  public:
   // What the event at which `frame` stands adds to its count.
-  int weigh(cpython::Frame* frame, bool is_jump, bool may_mute);
+  int weigh(cpython::Frame* frame, bool may_mute);
   // Starts the next sample if it is due.
   void keep_time() {
     if (!muted_.empty()) is_sampling();
@@ -30,6 +30,8 @@ class Census {
   bool is_sampling();
 
   std::chrono::steady_clock::time_point sample_start_;
+  std::chrono::steady_clock::time_point next_sample_;
+  std::chrono::steady_clock::time_point last_look_;
   bool is_sampling_ = false;
   std::vector<Place> muted_;
   Place latest_;

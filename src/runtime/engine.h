@@ -93,7 +93,8 @@ class Engine final : public jit::Environment {
     return draft_.version && &draft_.version->code == &code && draft_.version->index == index;
   }
   bool can_afford_compiling();
-  bool is_short_of_memory() const;
+  // What the engine keeps, where 1 is all that it should.
+  double memory_spent() const;
   // The processor time that the program has used, and its parent before a fork.
   Clock::duration time_used();
   void retire(Version& version);
@@ -133,6 +134,7 @@ class Engine final : public jit::Environment {
     Clock::time_point resting_until;
   };
 
+  bool is_thrifty() const;
   Version* work_on(Draft draft);
   Version* publish(std::unique_ptr<Version> version);
   void drop_draft();

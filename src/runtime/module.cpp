@@ -1,4 +1,6 @@
 // The extension module, `ktjit._engine`. The package reads the settings and gives the API its form.
+#include <unistd.h>
+
 #include "cpython/memory/farewell.h"
 #include "cpython/memory/memory.h"
 #include "runtime/engine.h"
@@ -58,9 +60,13 @@ PyObject* start(PyObject* /*module*/, PyObject* args, PyObject* keywords) {
   return Py_BuildValue("z", obstacle);
 }
 
-PyObject* prepare_exit(PyObject* /*module*/, PyObject* /*unused*/) {
-  if (is_running() && engine->is_enabled()) cpython::order_heap_for_exit();
-  Py_RETURN_NONE;
+// `atexit` lets go of its functions' arguments once all have run, or when Python code asks it to.
+PyObject* exit_token(PyObject* /*module*/, PyObject* /*unused*/) {
+  return PyCapsule_New(&obstacle, nullptr, [](PyObject* /*token*/) {
+    if (!is_running() || !engine->is_enabled() || PyEval_GetGlobals()) return;
+    if (cpython::abandon_heap() && engine->settings.log)
+      dprintf(STDERR_FILENO, "ktjit: left the heap to the system\n");
+  });
 }
 
 PyObject* enable(PyObject* /*module*/, PyObject* /*unused*/) {
@@ -139,7 +145,7 @@ PyObject* close_timesheet(PyObject* /*module*/, PyObject* /*unused*/) {
 PyMethodDef methods[] = {
     {"start", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(start)),
      METH_VARARGS | METH_KEYWORDS, nullptr},
-    {"prepare_exit", prepare_exit, METH_NOARGS, nullptr},
+    {"exit_token", exit_token, METH_NOARGS, nullptr},
     {"enable", enable, METH_NOARGS, nullptr},
     {"disable", disable, METH_NOARGS, nullptr},
     {"is_enabled", is_enabled, METH_NOARGS, nullptr},

@@ -30,7 +30,6 @@ constexpr int kSizeForOneRound = 150;  // instructions
 // the two.
 constexpr uint32_t kMicrosecondsPerHit = 100;
 // In a large program no version runs that often, and an exit that goes on is worth avoiding.
-constexpr int kVersionsOfLargeProgram = 200;
 constexpr int kRoundsOfLastingExit = 40;
 constexpr int kMaxTrouble = 3;
 constexpr int kRoundsBeforeRetracing = 2;
@@ -50,6 +49,7 @@ int reluctance(cpython::Frame* frame) {
   constexpr int kMostForTime = 32;
   constexpr int kMostSteps = 8;
   constexpr Clock::duration kTimePerStep = 50ms;  // which asks for 20,000 calls a second
+  constexpr int kMostForThrift = 10;
   constexpr int kMostForMemory = 4000;
   constexpr int kWhileImporting = 128;
   if (cpython::is_importing(frame)) return kWhileImporting;
@@ -60,18 +60,24 @@ int reluctance(cpython::Frame* frame) {
   double ratio = 1.0 * engine->statistics.compiling / allowed;
   double steps = std::min<double>(1.0 * engine->statistics.compiled / kVersionsPerStep, kMostSteps);
   double reluctance = std::clamp<double>(ratio * ratio, 1, kMostForTime) * (1 + steps);
-  // In a long run, all code passes any fixed count. Memory that is short goes by the rate instead.
-  if (engine->is_short_of_memory())
+  // What only starts a program must leave memory for what then keeps it busy.
+  double spent = engine->memory_spent();
+  reluctance *= 1 + kMostForThrift * std::min(spent * spent, 1.0);
+  // In a long run, all code passes any fixed count. Once memory is spent, the rate decides.
+  if (spent > 1)
     reluctance = std::max(reluctance, std::min<double>(time / kTimePerStep, kMostForMemory));
   return static_cast<int>(reluctance);
 }
 
 bool is_large_program() { return engine->statistics.compiled >= kVersionsPerStep; }
 
-bool may_run_for_long(cpython::Frame* frame, bool is_jump) {
-  if (is_jump) return !cpython::ends_loop_soon(frame);
-  cpython::Frame* caller = cpython::calling_frame(frame);
-  return caller && cpython::code_of(caller) == cpython::code_of(frame);
+bool is_recursive(cpython::Frame* frame) {
+  constexpr int kLongestCycle = 4;
+  cpython::Frame* caller = frame;
+  for (int i = 0; i < kLongestCycle && (caller = cpython::calling_frame(caller)); i++) {
+    if (cpython::code_of(caller) == cpython::code_of(frame)) return true;
+  }
+  return false;
 }
 
 bool is_warm(PyCodeObject* code, cpython::Frame* frame, bool is_jump) {
@@ -80,8 +86,7 @@ bool is_warm(PyCodeObject* code, cpython::Frame* frame, bool is_jump) {
   // Code that has been kept waiting once is mostly what imports run.
   bool is_sampled = before >= kEventsBeforeRecord || is_large_program();
   long count =
-      before +
-      (is_sampled ? engine->census.weigh(frame, is_jump, !may_run_for_long(frame, is_jump)) : 1);
+      before + (is_sampled ? engine->census.weigh(frame, !is_jump && !is_recursive(frame)) : 1);
   Engine::set_cold_count(code, count);
   if (doublings(count) == doublings(before)) return false;
   // A record takes memory, so where few get hot, most of the wait comes before it.
@@ -89,15 +94,12 @@ bool is_warm(PyCodeObject* code, cpython::Frame* frame, bool is_jump) {
   return count >= kEventsBeforeRecord * wait * std::min<long>(wait, kMostForRecord);
 }
 
-// A loop that stays heard needs the start too, which its turns are counted from.
 int weigh_arrival(Code& code, const Gate& gate, cpython::Frame* frame) {
   bool only_counts =
       frame && gate.stage == Stage::Counting && !code.is_recording() && !code.trial.is_running();
   if (!only_counts || !is_large_program()) return engine->census.keep_time(), 1;
-  bool is_long = may_run_for_long(frame, gate.is_loop);
-  code.may_run_for_long |= is_long;
-  return engine->census.weigh(frame, gate.is_loop,
-                              !(gate.is_loop ? is_long : code.may_run_for_long));
+  code.is_recursive = code.is_recursive || (!gate.is_loop && is_recursive(frame));
+  return engine->census.weigh(frame, !gate.is_loop && !code.is_recursive);
 }
 
 bool is_hot(const Code& code, Gate& gate, cpython::Frame* frame) {
@@ -192,7 +194,7 @@ Code* warm_up(cpython::Frame* frame, bool is_entered) {
 Version* arrive(Code& code, int index, cpython::Frame* frame) {
   Gate& gate = code.gate(index);
   if (code.trial.is_running() &&
-      !code.trial.admits(code, gate.is_loop && code.sites[index].has(jit::kTimedLoop))) {
+      !code.trial.admits(code, gate, gate.is_loop && code.sites[index].has(jit::kTimedLoop))) {
     return nullptr;
   }
   if (gate.version) {
@@ -272,8 +274,7 @@ void learn_from_exit(Version& version, jit::Exit& exit, cpython::Frame* frame, b
   bool frequent = engine->settings.eager || reason == Reason::Unseen || reason == Reason::Stale ||
                   reason == Reason::Early ||
                   microseconds() - exit.since < threshold * kMicrosecondsPerHit ||
-                  (engine->statistics.compiled > kVersionsOfLargeProgram &&
-                   exit.rounds >= kRoundsOfLastingExit);
+                  (is_large_program() && exit.rounds >= kRoundsOfLastingExit);
   if (!learned && !(frequent && generalize(version, reason, *code, site))) return;
   if (!learned) site.changed = ++engine->clock;
   // What comes after a value of a new type is likely to meet it too.

@@ -16,18 +16,19 @@ constexpr double kMargin = 1.1;
 constexpr Clock::duration kCostOfEvent = 25ns;
 constexpr int kArrivalsPerLook = 16;  // at the clock
 
-// A few hundred microseconds' worth.
-int turns_of_stretch(const Code& code) {
-  constexpr int kInstructions = 80'000;
-  return engine->settings.force_losses
-             ? 2
-             : std::clamp(kInstructions / (code.sites_seen + 1), 20, 1000);
-}
-
 }  // namespace
+
+// A few hundred microseconds' worth at first. Each round has twice that of the one before, so work
+// that comes every so many turns cannot always fall to the same side.
+int Trial::turns_of_stretch(const Code& code) const {
+  constexpr int kInstructions = 80'000;
+  if (engine->settings.force_losses) return 2;
+  return std::clamp(kInstructions / (code.sites_seen + 1), 20, 1000) << losses_;
+}
 
 void Trial::enter(Code& code, Stage stage) {
   stage_ = stage;
+  if (stage == Stage::Waiting) losses_ = 0;
   bool is_open = code.top.version && stage != Stage::Interpreted;
   code.entry = is_open ? code.top.version->compiled.code.start : engine->stubs.uncompiled;
   if (stage == Stage::Interpreted) engine->census.unmute_all();
@@ -53,7 +54,6 @@ bool Trial::renew_turns(Code& code) {
     compiled_time_ = Clock::now() - start_;
     enter(code, Stage::Interpreted);
   } else if (stage_ == Stage::Waiting) {
-    losses_ = 0;
     enter(code, is_timed ? Stage::Compiled : Stage::Won);
   } else {
     code.turns_left = stage_ == Stage::Interpreted ? 0 : INT_MAX;
@@ -61,8 +61,12 @@ bool Trial::renew_turns(Code& code) {
   return stage_ != Stage::Interpreted;
 }
 
-bool Trial::admits(Code& code, bool is_turn) {
-  if (stage_ == Stage::Compiled) return code.turns_left -= is_turn && code.turns_left > 1, true;
+bool Trial::admits(Code& code, const Gate& gate, bool is_turn) {
+  if (stage_ == Stage::Compiled) {
+    // A turn that the interpreter runs says nothing about compiled code.
+    if (is_turn && !gate.version) enter(code, Stage::Compiled);
+    return code.turns_left -= is_turn && code.turns_left > 1, true;
+  }
   // The first is the turn at which compiled code has stopped.
   if (!arrivals_++) start_ = Clock::now();
   bool is_complete = (turns_ += is_turn) > turns_of_stretch(code);

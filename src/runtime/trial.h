@@ -9,6 +9,7 @@
 namespace ktjit::runtime {
 
 struct Code;
+struct Gate;
 
 class Trial {
  public:
@@ -19,13 +20,14 @@ class Trial {
 
   bool is_running() const { return stage_ == Stage::Compiled || stage_ == Stage::Interpreted; }
   // Notes an arrival while it runs. False if the interpreter is to go on.
-  bool admits(Code& code, bool is_turn);
+  bool admits(Code& code, const Gate& gate, bool is_turn);
   bool is_lost() const { return stage_ == Stage::Lost; }
 
  private:
   using Clock = std::chrono::steady_clock;
   enum class Stage : uint8_t { Waiting, Compiled, Interpreted, Won, Lost };
 
+  int turns_of_stretch(const Code& code) const;
   void enter(Code& code, Stage stage);
 
   Stage stage_ = Stage::Waiting;

@@ -74,7 +74,7 @@ struct Code final : jit::Unit {
   int loop_turns = 0;   // since the last call or resume
   int traced = 0;       // times that it has been recorded as a callee
   int trace_depth = 0;  // and how far below the hot code that was
-  bool may_run_for_long = false;
+  bool is_recursive = false;
   bool is_compiling_quietly = false;
   const bool has_simple_parameters =
       !(code->co_flags & (CO_VARARGS | CO_VARKEYWORDS)) && !code->co_kwonlyargcount;

@@ -41,11 +41,16 @@ bool Engine::can_afford_compiling() {
 }
 
 // The aim is 10 MB and a tenth of what the program needs. This part of it is what can be counted.
-bool Engine::is_short_of_memory() const {
-  constexpr size_t kFree = 2 << 20;
-  constexpr size_t kShare = 16;
-  size_t used = lasting_bytes() + space_.used();
-  return used > kFree && used - kFree > cpython::peak_bytes() / kShare;
+double Engine::memory_spent() const {
+  constexpr double kFree = 1 << 20;
+  constexpr double kShare = 15;
+  double used = static_cast<double>(lasting_bytes() + space_.used()) - kFree;
+  return used <= 0 ? 0 : used / (kFree + static_cast<double>(cpython::peak_bytes()) / kShare);
+}
+
+bool Engine::is_thrifty() const {
+  constexpr double kMuch = 0.4;
+  return !settings.eager && !settings.switches.verify && memory_spent() > kMuch;
 }
 
 void Engine::name_code(const void* start, size_t size, const std::string& name) const {
@@ -64,9 +69,12 @@ Version* Engine::compile(Code& code, frontend::Request request) {
     drop_draft();
   if (!nesting_) sweep();
   auto is_entry = [](const auto& version) { return version->kind != Version::Kind::Quiet; };
-  request.picks_timed_loops = !is_quiet && !code.bytecode.is_generator &&
+  // Withdrawing takes all of the code, and so it would take its other loops.
+  request.picks_timed_loops = !is_quiet && code.flow.loops.size() == 2 &&
+                              !code.bytecode.is_generator &&
                               std::ranges::none_of(code.versions, is_entry) &&
                               !(draft_.version && &draft_.version->code == &code);
+  if (is_thrifty()) request.room = jit::kMaxValuesWhenThrifty;
   auto version = std::make_unique<Version>(*this, code, request, space_.new_cell());
   version->born = clock;
   return work_on(
@@ -197,7 +205,7 @@ void Engine::retire(Version& version) {
 void Engine::drop_draft() {
   if (!draft_.version) return;
   draft_.version->leave_edges();
-  draft_.version->code.rounds++;
+  draft_.version->code.rounds += enabled_;
   draft_.version->cell->expected = jit::Cell::kInvalid;
   retired_.push_back(std::move(draft_.version));
   draft_ = {};

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "cpython/foreign/ctypes.h"
+#include "cpython/interpreter/monitoring.h"
 #include "cpython/layout.h"
 #include "cpython/memory/memory.h"
 #include "cpython/objects/attributes.h"
@@ -336,7 +337,8 @@ std::optional<CSignature> c_signature_of(PyObject* object) {
   PyTypeObject* type = Py_TYPE(object);
   learn_ctypes(object);
   CType own = c_type_of(type);
-  if (own.kind != Kind::Function || is_audited() || own.root->tp_basicsize != sizeof(CFunction))
+  if (own.kind != Kind::Function || monitoring::is_audited() ||
+      own.root->tp_basicsize != sizeof(CFunction))
     return std::nullopt;
   const auto* function = as<CFunction>(object);
   const Storage& shared = storage_of(type);
@@ -397,14 +399,6 @@ intptr_t address_argument(PyObject* value, PyTypeObject* declared, intptr_t code
   return referent && suits(Py_TYPE(referent))
              ? reinterpret_cast<intptr_t>(as<ReferenceObject>(value)->address)
              : kNoAddress;
-}
-
-// CPython builds an event's arguments only if there is a hook, and calls none if that fails.
-intptr_t is_audited() {
-  auto fail = +[](void* /*unused*/) -> PyObject* { return PyErr_NoMemory(); };
-  if (PySys_Audit("", "O&", fail, nullptr) == 0) return 0;
-  PyErr_Clear();
-  return 1;
 }
 
 int* private_errno() {

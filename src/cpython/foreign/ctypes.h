@@ -96,8 +96,6 @@ std::optional<CSignature> c_signature_of(PyObject* function);
 // The address that a parameter of this class would pass. `code` is that of the class.
 constexpr intptr_t kNoAddress = -1;
 intptr_t address_argument(PyObject* value, PyTypeObject* declared, intptr_t code);
-// Whether an audit hook is installed. From 3.14 on it hears of every call.
-intptr_t is_audited();
 // The thread's private copy of errno, or null if ctypes has yet to make it.
 int* private_errno();
 

@@ -113,21 +113,6 @@ Ref iterator_in_place_of(PyObject* sequence) {
   return Ref(is_indexed(sequence) ? or_decline(PyObject_GetIter(sequence)) : nullptr);
 }
 
-bool ends_loop_soon(Frame* frame) {
-  constexpr Py_ssize_t kFew = 100;
-  int slot = depth(frame) - 1 - release::kCursorSlots;
-  if (slot < code_of(frame)->co_nlocalsplus || release::is_number(frame->localsplus[slot]))
-    return false;
-  PyObject* object = peek_slot(frame, slot);
-  PyTypeObject* type = Py_TYPE(object);
-  if (type == &PyDictIterKey_Type || type == &PyDictIterItem_Type || type == &PyDictIterValue_Type)
-    return as<DictIterator>(object)->remaining < kFew;
-  if (type == &PySetIter_Type) return as<SetIterator>(object)->remaining < kFew;
-  if (type == &PyListIter_Type || type == &PyTupleIter_Type)
-    object = as<SequenceIterator>(object)->sequence;
-  return object && (PyList_Check(object) || PyTuple_Check(object)) && Py_SIZE(object) < kFew;
-}
-
 void* grow_frame_stack(PyThreadState* thread, intptr_t slots) {
   constexpr size_t kSpareSlots = 1024;
   size_t size = std::bit_ceil((slots + kSpareSlots) * sizeof(PyObject*));

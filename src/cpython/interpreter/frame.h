@@ -44,9 +44,6 @@ bool clear_cursors(Frame* frame, const Bytecode& bytecode, intptr_t index);
 // or null.
 Ref iterator_in_place_of(PyObject* sequence);
 
-// Whether the frame, which jumps back, is in a `for` over a built-in container with little left.
-bool ends_loop_soon(Frame* frame);
-
 // Makes a frame with empty locals the current one. It takes over the reference to `function`.
 Frame* push_frame(PyThreadState* thread, PyObject* function, PyCodeObject* code);
 // Clears and pops the current frame, which must own its function.

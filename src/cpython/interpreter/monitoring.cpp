@@ -83,8 +83,9 @@ void hide_own_events(PyObject* module) {
   };
 }
 
-uint8_t heard_opcode(Place place) {
-  return place.is_jump ? INSTRUMENTED_JUMP_BACKWARD : INSTRUMENTED_RESUME;
+// ktjit's three events go on and off together.
+bool is_heard(const PyCodeObject* code) {
+  return code->_co_monitoring->active_monitors.tools[PY_MONITORING_EVENT_JUMP] >> kTool & 1;
 }
 
 void listen_locally(PyCodeObject* code, int events) {
@@ -167,21 +168,20 @@ PyObject* disable() { return Py_NewRef(disable_marker); }
 // table says who listens.
 bool mute(Place place) {
   uint8_t& opcode = _PyCode_CODE(place.code)[place.offset].op.code;
-  if (has_own_jit || place.code->_co_monitoring->tools || opcode != heard_opcode(place))
+  if (has_own_jit || place.code->_co_monitoring->tools || opcode != INSTRUMENTED_RESUME ||
+      !is_heard(place.code)) {
     return false;
-  opcode = place.is_jump ? JUMP_BACKWARD : RESUME;
+  }
+  opcode = RESUME;
   return true;
 }
 
 void unmute(Place place) {
-  const _PyCoMonitoringData& data = *place.code->_co_monitoring;
   uint8_t& opcode = _PyCode_CODE(place.code)[place.offset].op.code;
-  bool is_covered = opcode >= MIN_INSTRUMENTED_OPCODE && opcode != heard_opcode(place);
-  // ktjit's three events go on and off together.
-  bool is_on = data.active_monitors.tools[PY_MONITORING_EVENT_JUMP] >> kTool & 1;
-  if (is_covered || opcode == ENTER_EXECUTOR || !is_on) return;
-  if (data.tools) data.tools[place.offset] |= 1 << kTool;
-  opcode = heard_opcode(place);
+  bool is_covered = opcode >= MIN_INSTRUMENTED_OPCODE && opcode != INSTRUMENTED_RESUME;
+  if (is_covered || opcode == ENTER_EXECUTOR || !is_heard(place.code)) return;
+  if (uint8_t* tools = place.code->_co_monitoring->tools) tools[place.offset] |= 1 << kTool;
+  opcode = INSTRUMENTED_RESUME;
 }
 
 uintptr_t idle_breaker(PyThreadState* thread) {
@@ -202,6 +202,14 @@ bool others_listen(PyThreadState* thread) {
 bool others_listen_to(PyCodeObject* code) {
   return code->_co_monitoring && std::ranges::any_of(code->_co_monitoring->local_monitors.tools,
                                                      [](uint8_t tools) { return tools & kOthers; });
+}
+
+// CPython builds an event's arguments only if there is a hook, and calls none if that fails.
+intptr_t is_audited() {
+  auto fail = +[](void* /*unused*/) -> PyObject* { return PyErr_NoMemory(); };
+  if (PySys_Audit("", "O&", fail, nullptr) == 0) return 0;
+  PyErr_Clear();
+  return 1;
 }
 
 void report_exception(int event, PyCodeObject* code, int offset) {

@@ -29,11 +29,10 @@ void keep_instruction_listeners(PyCodeObject* code);
 void note_stepping(PyObject* tool, bool steps);
 PyObject* disable();
 
-// An instruction that has a start, resume or jump event.
+// An instruction that has a start or resume event.
 struct Place {
   PyCodeObject* code = nullptr;
   int offset = 0;
-  bool is_jump = false;
 
   bool operator==(const Place&) const = default;
 };
@@ -52,6 +51,8 @@ bool serve(PyThreadState* thread);
 // Whether a debugger, profiler or other tool listens everywhere, or to this code.
 bool others_listen(PyThreadState* thread);
 bool others_listen_to(PyCodeObject* code);
+// Whether an audit hook is installed.
+intptr_t is_audited();
 
 // Gives the other tools an event that the interpreter would have. The first needs an error set.
 void report_exception(int event, PyCodeObject* code, int offset);

@@ -1,56 +1,94 @@
-// A program's modules die in a collection that walks the list of all objects about nine times, and
-// in a large heap each step misses the cache. In the order of their addresses, none does.
+// At exit, CPython's collections walk the list of all objects about twenty times, and in a large
+// heap each step misses the cache. That can be a third of a tool's run. Usually all it does is give
+// back memory, as the end of the process would.
 //
-// Each of the collections before that one shuffles what survives it. A piece of garbage that is
-// left for it has the list sorted when it dies.
+// One walk finds out. If any object or module might do more as it dies, all die as usual, because
+// each of them has a say in the order.
 #include "cpython/internal.h"
 //
-#include "cpython/memory/farewell.h"
+#include <dirent.h>
+#include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <map>
+#include <memory>
 
 #include "cpython/interpreter/generators.h"
+#include "cpython/interpreter/monitoring.h"
+#include "cpython/memory/farewell.h"
 #include "cpython/memory/heap.h"
 #include "support/arena.h"
 
 namespace ktjit::cpython {
 namespace {
 
-constexpr size_t kLeastArenas = 16;
-constexpr int kShufflingCollections = 2;
-constexpr uintptr_t kRegion = 1 << 20;
-// A bit for each place in a region at which an object can start.
-using Starts = std::array<uint64_t, kRegion / 8 / 64>;
+constexpr int kStandardStreams = 3;
 
-void append(PyGC_Head* list, PyGC_Head* link) {
-  PyGC_Head* last = _PyGCHead_PREV(list);
-  _PyGCHead_SET_NEXT(last, link);
-  _PyGCHead_SET_PREV(link, last);
-  _PyGCHead_SET_NEXT(link, list);
-  _PyGCHead_SET_PREV(list, link);
+Ref attribute(PyObject* object, const char* name) {
+  Ref value(object ? PyObject_GetAttrString(object, name) : nullptr);
+  PyErr_Clear();
+  return value;
 }
 
-// The standard streams, and the buffers and files under them.
-std::vector<PyObject*> standard_streams;
+bool is_set(PyObject* object) { return !object || PyObject_Not(object) != 1; }
 
-// It asks only the `io` module's own classes, so no Python code runs.
-bool has_nothing_to_flush(PyObject* file) {
-  if (!file || !PyType_HasFeature(Py_TYPE(file), Py_TPFLAGS_IMMUTABLETYPE)) return false;
+// Sockets, directory iterators and `dbm` files have something to say, and are in no list. A pipe
+// or a terminal can belong to none of them.
+bool has_other_descriptors() {
+  std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/proc/self/fd"), closedir);
+  if (!folder) return true;
+  while (const dirent* entry = readdir(folder.get())) {
+    int number = static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
+    struct stat status{};
+    if (number >= kStandardStreams && number != dirfd(folder.get()) && !fstat(number, &status) &&
+        !S_ISFIFO(status.st_mode) && !S_ISCHR(status.st_mode)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Whether anything else could still run, or would be told what dies.
+bool is_watched(PyThreadState* thread) {
+  bool is_alone = PyInterpreterState_Head() == thread->interp && !thread->next && !thread->prev;
+  bool is_embedded = !is_set(PySys_GetObject("orig_argv"));
+  if (!is_alone || is_embedded || heap.collector->debug || monitoring::others_listen(thread) ||
+      monitoring::is_audited() || is_set(attribute(PySys_GetObject("flags"), "verbose").get())) {
+    return true;
+  }
+  Ref collector(PyImport_GetModule(KTJIT_NAME("gc")));
+  // What is frozen may have last words too.
+  return collector &&
+         (is_set(attribute(collector.get(), "callbacks").get()) ||
+          is_set(Ref(PyObject_CallMethod(collector.get(), "get_freeze_count", nullptr)).get()));
+}
+
+// The layer under one of the `io` module's own files. No Python code runs.
+Ref layer_under(PyObject* file) {
   std::string_view name = Py_TYPE(file)->tp_name;
-  auto part = [&](const char* attribute) {
-    Ref value(PyObject_GetAttrString(file, attribute));
-    PyErr_Clear();
-    return value;
-  };
-  if (name == "_io.TextIOWrapper") return has_nothing_to_flush(part("buffer").get());
-  if (name.starts_with("_io.Buffered")) return has_nothing_to_flush(part("raw").get());
-  if (name == "_io.FileIO") return part("closed").get() == Py_True;
-  // An attribute of its own could stand in for `close`.
-  Ref attributes = name == "_io.StringIO" ? part("__dict__") : Ref();
-  return attributes && !PyDict_GET_SIZE(attributes.get());
+  if (name == "_io.TextIOWrapper") return attribute(file, "buffer");
+  return name.starts_with("_io.Buffered") ? attribute(file, "raw") : Ref();
+}
+
+// An attribute of its own could stand in for `flush` or `close`.
+bool is_plain_file(PyObject* file) {
+  if (!PyType_HasFeature(Py_TYPE(file), Py_TPFLAGS_IMMUTABLETYPE) ||
+      !std::string_view(Py_TYPE(file)->tp_name).starts_with("_io.")) {
+    return false;
+  }
+  Ref attributes = attribute(file, "__dict__");
+  PyObject* value = nullptr;
+  for (Py_ssize_t at = 0; attributes && PyDict_Next(attributes.get(), &at, nullptr, &value);) {
+    if (PyCallable_Check(value)) return false;
+  }
+  return bool(attributes);
+}
+
+bool has_nothing_to_flush(PyObject* file) {
+  if (!is_plain_file(file)) return false;
+  if (Ref layer = layer_under(file)) return has_nothing_to_flush(layer.get());
+  std::string_view name = Py_TYPE(file)->tp_name;
+  return name == "_io.StringIO" ||
+         (name == "_io.FileIO" && attribute(file, "closed").get() == Py_True);
 }
 
 // Each entry of an exception table starts with a set bit, and every generator has one entry.
@@ -68,98 +106,141 @@ bool only_keeps_books(PyObject* callback) {
       "_destroy",
       "clear_locals",
       "_localdummy_destroyed",
+      "_ctypes.DictRemover",
+      "logging:_removeHandlerRef",
       "weakref:WeakKeyDictionary.__init__.<locals>.remove",
       "weakref:WeakValueDictionary.__init__.<locals>.remove",
       "_weakrefset:WeakSet.__init__.<locals>._remove",
-      "logging:_removeHandlerRef",
   };
-  std::string name;
+  std::string name = Py_TYPE(callback)->tp_name;
   if (PyCFunction_Check(callback)) {
     name = as<PyCFunctionObject>(callback)->m_ml->ml_name;
   } else if (PyFunction_Check(callback)) {
     const PyFunctionObject& function = *as<PyFunctionObject>(callback);
     if (!function.func_module || !PyUnicode_Check(function.func_module)) return false;
-    name.append(text_of(function.func_module)).append(":").append(text_of(function.func_qualname));
-  } else if (std::string_view(Py_TYPE(callback)->tp_name) == "finalize") {
+    name = text_of(function.func_module);
+    name.append(":").append(text_of(function.func_qualname));
+  } else if (!PyType_HasFeature(Py_TYPE(callback), Py_TPFLAGS_IMMUTABLETYPE)) {
     // `weakref.finalize` does nothing once its exit function has run.
-    return _PyType_Lookup(Py_TYPE(callback), KTJIT_NAME("_shutdown")) == Py_True;
+    return name == "finalize" &&
+           _PyType_Lookup(Py_TYPE(callback), KTJIT_NAME("_shutdown")) == Py_True;
   }
   return std::ranges::count(kNames, name);
 }
 
-// Sorting changes the order in which objects die, so none may have anything to do then.
-bool has_last_words(PyObject* object) {
-  PyTypeObject* type = Py_TYPE(object);
-  if (PyWeakref_Check(object)) {
-    const PyWeakReference& reference = *as<PyWeakReference>(object);
-    if (reference.wr_callback && !_Py_IsImmortal(reference.wr_object) &&
-        !only_keeps_books(reference.wr_callback)) {
-      return true;
-    }
-  }
-  if (!type->tp_finalize && !type->tp_del) return false;
-  if (PyGen_CheckExact(object)) return is_suspended(object) && may_catch_closing(object);
-  if (PyCoro_CheckExact(object)) return is_suspended(object) || !has_started(object);
-  return !std::ranges::count(standard_streams, object) && !has_nothing_to_flush(object);
+// Its objects and its state may do anything as they die.
+bool is_foreign_extension(PyObject* module) {
+  const PyModuleDef* definition = PyModule_GetDef(module);
+  if (!definition) return false;
+  Ref full(PyModule_GetNameObject(module));
+  PyObject* standard = PySys_GetObject("stdlib_module_names");
+  if (!full || !standard) return true;
+  std::string_view name = text_of(full.get());
+  if (name == "ktjit._engine") return false;
+  Ref package(PyUnicode_FromString(std::string(name.substr(0, name.find('.'))).c_str()));
+  return !package || PySet_Contains(standard, package.get()) != 1;
 }
 
-bool sort(PyGC_Head* list) {
-  std::map<uintptr_t, Starts> regions;
-  for (PyGC_Head* link = _PyGCHead_NEXT(list); link != list; link = _PyGCHead_NEXT(link)) {
-    if (has_last_words(_Py_FROM_GC(link))) return false;
-    auto address = reinterpret_cast<uintptr_t>(link);
-    regions[address / kRegion][address % kRegion / 8 / 64] |= uint64_t{1} << (address / 8 % 64);
+class Inventory {
+ public:
+  // False if any object has last words.
+  bool take() {
+    if (!note_stream("stdin", "__stdin__") || !note_stream("stdout", "__stdout__") ||
+        !note_stream("stderr", "__stderr__")) {
+      return false;
+    }
+    for (gc_generation& generation : generations_of(*heap.collector)) {
+      PyGC_Head* list = &generation.head;
+      for (PyGC_Head* link = _PyGCHead_NEXT(list); link != list; link = _PyGCHead_NEXT(link))
+        note(_Py_FROM_GC(link));
+    }
+    // Asking them makes objects, which must not happen during the walk.
+    return std::ranges::none_of(doubtful_,
+                                [&](const Ref& one) { return has_last_words(one.get()); });
   }
-  _PyGCHead_SET_NEXT(list, list);
-  _PyGCHead_SET_PREV(list, list);
-  for (const auto& [region, starts] : regions) {
-    for (size_t word = 0; word < starts.size(); word++) {
-      for (uint64_t rest = starts[word]; rest; rest &= rest - 1) {
-        uintptr_t address = region * kRegion + (word * 64 + std::countr_zero(rest)) * 8;
-        append(list, reinterpret_cast<PyGC_Head*>(address));
+
+  // Emptying the modules then frees nothing, and the collections find nothing to walk.
+  void abandon() const {
+    static std::array<PyGC_Head, NUM_GENERATIONS> abandoned;
+    for (const Ref& one : doubtful_) {
+      PyObject* names = PyModule_Check(one.get()) ? PyModule_GetDict(one.get()) : nullptr;
+      PyObject* value = nullptr;
+      for (Py_ssize_t at = 0; names && PyDict_Next(names, &at, nullptr, &value);) {
+        if (!std::ranges::count(streams_, value)) Py_INCREF(value);
       }
     }
+    for (int age = 0; age < NUM_GENERATIONS; age++) {
+      PyGC_Head* list = &generations_of(*heap.collector)[age].head;
+      if (_PyGCHead_NEXT(list) == list) continue;
+      abandoned[age] = *list;
+      _PyGCHead_SET_PREV(_PyGCHead_NEXT(list), &abandoned[age]);
+      _PyGCHead_SET_NEXT(_PyGCHead_PREV(list), &abandoned[age]);
+      _PyGCHead_SET_NEXT(list, list);
+      _PyGCHead_SET_PREV(list, list);
+    }
   }
-  return true;
-}
 
-void sort_in_next_collection(PyObject* /*trigger*/ = nullptr) {
-  static int collections = 0;
-  bool goes_on = !collections++;
-  if (!goes_on)
-    finds_memory(
-        [&] { goes_on = sort(&generations_of(*heap.collector)[NUM_GENERATIONS - 1].head); });
-  if (!goes_on || collections > kShufflingCollections) return;
-  Ref garbage(PyList_New(0));
-  Ref trigger(PyCapsule_New(&heap, nullptr, sort_in_next_collection));
-  if (!garbage || !trigger || PyList_Append(garbage.get(), trigger.get()) ||
-      PyList_Append(garbage.get(), garbage.get())) {
-    PyErr_Clear();
+ private:
+  // CPython flushes the streams that are in use, and closing them leaves their descriptors open.
+  bool note_stream(const char* name, const char* original) {
+    PyObject* stream = PySys_GetObject(name);
+    if (stream != PySys_GetObject(original)) return false;
+    if (!stream || Py_IsNone(stream)) return true;
+    for (Ref layer = Ref::borrow(stream); layer; layer = layer_under(layer.get())) {
+      if (!is_plain_file(layer.get())) return false;
+      streams_.push_back(layer.get());
+    }
+    return attribute(streams_.back(), "closefd").get() == Py_False;
   }
-}
+
+  void note(PyObject* object) {
+    PyTypeObject* type = Py_TYPE(object);
+    if (type == quiet_type_) return;
+    if (type->tp_finalize || type->tp_del || PyWeakref_Check(object) || PyModule_Check(object)) {
+      doubtful_.push_back(Ref::borrow(object));
+    } else {
+      quiet_type_ = type;
+    }
+  }
+
+  bool has_last_words(PyObject* object) const {
+    if (PyModule_Check(object) && is_foreign_extension(object)) return true;
+    if (PyWeakref_Check(object)) {
+      const PyWeakReference& reference = *as<PyWeakReference>(object);
+      if (reference.wr_callback && !is_immortal(reference.wr_object) &&
+          !only_keeps_books(reference.wr_callback)) {
+        return true;
+      }
+    }
+    if (!Py_TYPE(object)->tp_finalize && !Py_TYPE(object)->tp_del) return false;
+    if (PyGen_CheckExact(object)) return is_suspended(object) && may_catch_closing(object);
+    if (PyCoro_CheckExact(object)) return is_suspended(object) || !has_started(object);
+    return !std::ranges::count(streams_, object) && !has_nothing_to_flush(object);
+  }
+
+  std::vector<PyObject*> streams_;  // the standard ones, and the layers under them
+  std::vector<Ref> doubtful_;
+  PyTypeObject* quiet_type_ = nullptr;
+};
 
 }  // namespace
 
-void order_heap_for_exit() {
-  if (!heap.collector || heap.collector->debug || !heap.blocks ||
-      heap.blocks->mgmt.narenas_currently_allocated < kLeastArenas)
-    return;
-  for (const char* name : {"__stdin__", "__stdout__", "__stderr__"}) {
-    Ref stream = Ref::borrow(PySys_GetObject(name));
-    for (const char* part : {"buffer", "raw", "name"}) {
-      if (!stream) break;
-      finds_memory([&] { standard_streams.push_back(stream.get()); });
-      stream = Ref(PyObject_GetAttrString(stream.get(), part));
-    }
-    PyErr_Clear();
+bool abandon_heap() {
+#ifdef Py_REF_DEBUG
+  // Such a build counts what is left.
+  return false;
+#else
+  bool abandons = false;
+  if (heap.collector && heap.is_plain() && !is_watched(PyThreadState_Get()) &&
+      !has_other_descriptors()) {
+    finds_memory([&] {
+      Inventory inventory;
+      if ((abandons = inventory.take())) inventory.abandon();
+    });
   }
-  // A callback would be told of the garbage, and what is frozen may have last words.
-  Ref module(PyImport_GetModule(KTJIT_NAME("gc")));
-  Ref callbacks(module ? PyObject_GetAttrString(module.get(), "callbacks") : nullptr);
-  Ref frozen(callbacks ? PyObject_CallMethod(module.get(), "get_freeze_count", nullptr) : nullptr);
-  if (!module || (frozen && PyObject_Not(callbacks.get()) == 1 && PyObject_Not(frozen.get()) == 1))
-    sort_in_next_collection();
   PyErr_Clear();
+  return abandons;
+#endif
 }
 
 }  // namespace ktjit::cpython

@@ -1,9 +1,9 @@
-// Makes the collections at exit quicker.
+// Spares a program the work of taking its heap apart at exit, where nothing could tell.
 #pragma once
 
 namespace ktjit::cpython {
 
-// Call it while the `atexit` functions run.
-void order_heap_for_exit();
+// Call it when the last `atexit` function has run. False if the heap is to die as usual.
+bool abandon_heap();
 
 }  // namespace ktjit::cpython

@@ -8,6 +8,7 @@
 #include "cpython/objects/shapes.h"
 #include "jit/environment.h"
 #include "jit/ir/graph.h"
+#include "jit/limits.h"
 
 namespace ktjit::frontend {
 
@@ -23,6 +24,7 @@ struct Request {
   jit::Signature signature;
   // All of a unit's versions count the same loops, so only one that is alone may add to them.
   bool picks_timed_loops = false;
+  unsigned room = jit::kMaxValuesForCopying;
   bool inline_calls = true;
   bool peel_loops = true;
 };

@@ -110,7 +110,7 @@ class Builder {
   void poll_back_edge();
   // Marks what follows as one of several copies of the same code.
   uint64_t enter_context(uint64_t tag);
-  bool has_room() const { return graph.value_count() < jit::kMaxValuesForCopying; }
+  bool has_room() const { return graph.value_count() < request.room; }
   void give_up() { failed_ = true, abandon_path(); }
 
   // The instruction at hand

@@ -1,5 +1,6 @@
 // Calls of C functions that ctypes has declared. Such a call is an escape, because the function may
 // call back and other threads may run, but its arguments and its result need no objects.
+#include "cpython/interpreter/monitoring.h"
 #include "jit/frontend/foreign/ctypes.h"
 
 namespace ktjit::frontend {
@@ -18,7 +19,8 @@ int64_t bits_of_single(double value) { return std::bit_cast<uint32_t>(static_cas
 const ir::Helper kBitsOfSingle =
     helper<bits_of_single>({.name = "bits_of_single", .traits = ir::kValue});
 const ir::Helper kAddressArgument = helper<cpython::address_argument>({.name = "address_argument"});
-const ir::Helper kIsAudited = helper<cpython::is_audited>({.name = "is_audited"});
+// From 3.14 on, an audit hook hears of every call.
+const ir::Helper kIsAudited = helper<cpython::monitoring::is_audited>({.name = "is_audited"});
 const ir::Helper kPrivateErrno = helper<cpython::private_errno>({.name = "private_errno"});
 
 bool is_address(const CType& kind) {

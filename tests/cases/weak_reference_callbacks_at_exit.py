@@ -1,4 +1,4 @@
-"""Weak references have their callbacks called in the usual order when a large heap dies at exit."""
+"""Weak references have their callbacks called in the usual order at exit."""
 
 import ctypes
 import functools
@@ -13,7 +13,6 @@ class Node:
         self.cycle = self
 
 
-ballast = [bytes(400) for _ in range(80000)]
 local = threading.local()
 local.nodes = [Node() for _ in range(4)]
 nodes = [Node() for _ in range(4)]

@@ -9,6 +9,5 @@ def report(phase, info, write=os.write):
         write(1, b"%d\n" % info["collected"])
 
 
-ballast = [bytes(400) for _ in range(80000)]
 gc.collect()
 gc.callbacks.append(report)

@@ -1,4 +1,4 @@
-"""Frozen objects die in their usual order when the large heap that owns them does."""
+"""Frozen objects die in their usual order with the heap that owns them."""
 
 import functools
 import gc
@@ -22,7 +22,6 @@ gc.freeze()
 
 owner = sys.modules["owner"] = types.ModuleType("owner")
 exec("def keeps_the_globals(): pass", vars(owner))
-owner.ballast = [bytes(400) for _ in range(80000)]
 scattered = [[] for _ in range(50000)]
 random.Random(1).shuffle(scattered)
 scattered.clear()

@@ -1,4 +1,4 @@
-"""Finalizers run in their usual order when a large heap dies at exit."""
+"""Finalizers run in their usual order at exit."""
 
 import os
 import sys
@@ -12,7 +12,6 @@ class Named:
         write(1, b"%d " % self.number)
 
 
-ballast = [bytes(400) for _ in range(80000)]
 named = [Named(i) for i in range(8)]
 sys.early = [[named[5], named[1]], named[7], {1: (named[0], [named[3]])}]
 os.late = [named[6], [[named[2]]], named[4]]
