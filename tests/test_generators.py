@@ -54,6 +54,8 @@ ACTIONS = [
     "g.send('text')",
     "g.send('stop')",
     "g.send('leak')",
+    "outcome(g.send, 'stop'), outcome(g.send, None), outcome(g.send, 1), g.__next__()",
+    "g.__next__(), type(g).__next__(g), type(g).send(g, 1), g.send == g.send",
     "g.throw(KeyError(1))",
     "g.throw(ValueError(1))",
     "g.close()",
@@ -301,3 +303,37 @@ def test_the_steps_of_an_async_generator(action, _):
     seen += [outcome(skip(generator, 3).send, None), outcome(next, anext(generator))]
     del generator
     return seen, log
+
+
+@compared(rows={"an async generator": True, "an iterator": False})
+def test_a_tool_that_starts_within_a_step_sees_its_stop_iteration(_, is_async):
+    seen = []
+    monitoring = sys.monitoring
+    monitoring.use_tool_id(2, "test")
+    monitoring.register_callback(
+        2, monitoring.events.RAISE, lambda code, _, error: seen.append((code.co_name, type(error)))
+    )
+
+    @never
+    def step(left):
+        if not left:
+            assert_compiled(consume if is_async else loop)
+            monitoring.set_events(2, monitoring.events.RAISE)
+        return left
+
+    async def source():
+        for left in reversed(range(3 * HOT)):
+            yield step(left)
+
+    async def consume():
+        async for _ in source():
+            pass
+
+    def loop():
+        for _ in map(lambda left: step(left) or next(iter(())), reversed(range(3 * HOT))):
+            pass
+
+    outcome(consume().send, None) if is_async else loop()
+    monitoring.set_events(2, 0)
+    assert ("consume" if is_async else "loop", StopIteration) in seen
+    return seen

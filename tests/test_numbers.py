@@ -1,6 +1,7 @@
 """Unboxed ints, floats and bools give what the interpreter's objects give."""
 
 import math
+import random
 from itertools import product
 
 from test_harness import HOT, assert_compiled, assert_quiet, compared, define, exercise, outcome
@@ -55,7 +56,10 @@ INT_ROWS = {
 }
 FLOAT_ROWS = {
     **{f"a {op} b": TWO_FLOATS for op in ["+", "-", "*", "/", "//", "%", "**"]},
-    **dict.fromkeys([COMPARISONS, "min(a, b), max(a, b)", "math.atan2(a, b)"], TWO_FLOATS),
+    **dict.fromkeys([COMPARISONS, "min(a, b), max(a, b)"], TWO_FLOATS),
+    **{f"math.{name}(a, b)": TWO_FLOATS for name in ["atan2", "hypot", "pow", "fmod", "copysign"]},
+    **dict.fromkeys(["math.hypot(a, b, a)", "math.pow(a, b)"], MIXED),
+    "math.hypot(a), math.radians(a), math.degrees(a)": ONE_FLOAT,
     **dict.fromkeys(["a + b, a * b", "a < b, a == b, a >= b", "b / a", "max(a, b)"], MIXED),
     **dict.fromkeys(["-a, +a, abs(a), not a, a / 4.0, a / 3.0", "int(a)", "round(a)"], ONE_FLOAT),
     **{
@@ -80,6 +84,21 @@ def test_ints(source, cases):
 @compared(rows=FLOAT_ROWS)
 def test_floats(source, cases):
     return exercise(define(source, globals()), cases)
+
+
+@compared(rows={"math.hypot(x, y)": None, "math.hypot(x, y, z)": None})
+def test_a_norm_has_the_same_last_bit(source, _):
+    norm = eval(f"lambda x, y, z: {source}")
+    uniform = random.Random(1).uniform
+    points = [[uniform(-1, 1) * 2 ** uniform(-40, 40) for _ in "xyz"] for _ in range(20_000)]
+    points += [[uniform(-9, 9) for _ in "xyz"] for _ in range(100_000)]
+    results = [hash(tuple(norm(*point) for point in points))]
+    for point in points[:HOT]:
+        norm(point[0], point[1], point[2])
+    assert_quiet(norm)
+    # These lie next to the middle of two floats.
+    results += [norm(1.0, math.sqrt(k * 2.0**-52), 0.0).hex() for k in range(1, 2000, 2)]
+    return results
 
 
 @compared(rows=IDENTITY_ROWS)

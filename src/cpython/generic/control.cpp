@@ -7,6 +7,7 @@
 #include "cpython/interpreter/async_generators.h"
 #include "cpython/interpreter/frame.h"
 #include "cpython/interpreter/generators.h"
+#include "cpython/interpreter/monitoring.h"
 
 namespace ktjit::cpython::generic {
 namespace {
@@ -38,9 +39,16 @@ unaryfunc async_slot(PyObject* object, unaryfunc PyAsyncMethods::* slot) {
   return methods ? methods->*slot : nullptr;
 }
 
+// A tool that has begun to listen within an iterator sees the exception that ends it.
+void report_end(const Instruction& instruction) {
+  PyThreadState* thread = PyThreadState_GetUnchecked();
+  Frame* frame = thread->current_frame;
+  _PyEval_MonitorRaise(thread, frame, _PyCode_CODE(code_of(frame)) + instruction.offset);
+}
+
 }  // namespace
 
-PyObject* next_item(const Instruction& /*instruction*/, PyObject** words) {
+PyObject* next_item(const Instruction& instruction, PyObject** words) {
   iternextfunc next = Py_TYPE(words[0])->tp_iternext;
   if (!next) {
     return PyErr_Format(PyExc_TypeError, "'%.100s' object is not an iterator",
@@ -49,6 +57,7 @@ PyObject* next_item(const Instruction& /*instruction*/, PyObject** words) {
   if (PyObject* item = next(words[0])) return item;
   if (!PyErr_Occurred()) return absent();
   if (!PyErr_ExceptionMatches(PyExc_StopIteration)) return nullptr;
+  if (!PyGen_CheckExact(words[0])) report_end(instruction);
   PyErr_Clear();
   return absent();
 }
@@ -62,12 +71,16 @@ PyObject* send(const Instruction& instruction, PyObject** words) {
                     : is_ready_async_step(receiver, value) ? send_to_async_step
                                                            : nullptr;
   if (resume) {
-    if (resume(receiver, value, &result) == PYGEN_RETURN) words[0] = Py_True;
-    return result;
+    if (resume(receiver, value, &result) != PYGEN_RETURN) return result;
+    if (resume != send_to_async_step || !monitoring::others_listen(PyThreadState_GetUnchecked()))
+      return words[0] = Py_True, result;
+    stop_iteration(Ref(std::exchange(result, nullptr)).get());
+  } else {
+    result = Py_IsNone(value) && PyIter_Check(receiver)
+                 ? Py_TYPE(receiver)->tp_iternext(receiver)
+                 : PyObject_CallMethodOneArg(receiver, KTJIT_NAME("send"), value);
   }
-  result = Py_IsNone(value) && PyIter_Check(receiver)
-               ? Py_TYPE(receiver)->tp_iternext(receiver)
-               : PyObject_CallMethodOneArg(receiver, KTJIT_NAME("send"), value);
+  if (!result && PyErr_ExceptionMatches(PyExc_StopIteration)) report_end(instruction);
   if (!result && _PyGen_FetchStopIterationValue(&result) == 0) words[0] = Py_True;
   return result;
 }

@@ -2,6 +2,7 @@
 //
 #include <cstring>
 
+#include "cpython/interpreter/definitions.h"
 #include "cpython/interpreter/frame.h"
 #include "cpython/interpreter/generators.h"
 #include "cpython/memory/memory.h"
@@ -18,6 +19,13 @@ PyObject* routed_next(PyObject* generator) {
   PyObject* result = nullptr;
   if (routed_send(generator, Py_None, &result) != PYGEN_RETURN) return result;
   if (Ref value(result); !Py_IsNone(result)) _PyGen_SetStopIterationValue(result);
+  return nullptr;
+}
+
+PyObject* routed_send_method(PyObject* generator, PyObject* value) {
+  PyObject* result = nullptr;
+  if (routed_send(generator, value, &result) != PYGEN_RETURN) return result;
+  stop_iteration(Ref(result).get());
   return nullptr;
 }
 
@@ -153,6 +161,13 @@ void route_resumes(sendfunc resume) {
   stock_send = std::exchange(PyGen_Type.tp_as_async->am_send, resume);
   PyCoro_Type.tp_as_async->am_send = resume;
   PyGen_Type.tp_iternext = routed_next;
+  if (PyObject* next = descriptor(&PyGen_Type, "__next__", &PyWrapperDescr_Type))
+    as<PyWrapperDescrObject>(next)->d_wrapped = reinterpret_cast<void*>(routed_next);
+  for (PyTypeObject* type : {&PyGen_Type, &PyCoro_Type}) {
+    PyObject* send = descriptor(type, "send", &PyMethodDescr_Type);
+    if (send && as<PyMethodDescrObject>(send)->d_method->ml_flags == METH_O)
+      own_copy(as<PyMethodDescrObject>(send)->d_method).ml_meth = routed_send_method;
+  }
 }
 
 PySendResult resume_interpreted(PyObject* generator, PyObject* value, PyObject** result) {

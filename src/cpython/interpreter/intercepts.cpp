@@ -2,6 +2,7 @@
 //
 #include <internal/pycore_instruments.h>
 
+#include "cpython/interpreter/definitions.h"
 #include "cpython/interpreter/frame.h"
 #include "cpython/interpreter/intercepts.h"
 #include "cpython/interpreter/monitoring.h"
@@ -22,17 +23,6 @@ void precede(Result (*&function)(Args...)) {
     if (PyInterpreterState_Get() == PyInterpreterState_Main()) Before(args...);
     return original(args...);
   };
-}
-
-// CPython's tables of definitions may be read-only, so a descriptor gets a copy of its own.
-template <class Definition>
-Definition& own_copy(Definition*& definition) {
-  return *(definition = new Definition(*definition));
-}
-
-PyObject* descriptor(PyTypeObject* type, const char* name, PyTypeObject* kind) {
-  PyObject* found = PyDict_GetItemString(Ref(PyType_GetDict(type)).get(), name);
-  return found && Py_IS_TYPE(found, kind) ? found : nullptr;
 }
 
 template <auto Before>

@@ -229,9 +229,7 @@ bool is_lone_string(PyObject* string) {
 // The classes whose objects die most often have their destructors here. False for the others.
 bool destroy_common(PyObject* object, int depth) {
   PyTypeObject* type = Py_TYPE(object);
-  if (type == &PyTuple_Type) {
-    empty_tuple(object, depth);
-  } else if (type == &PyList_Type) {
+  if (type == &PyList_Type) {
     empty_list(object, depth);
     if (PyObject** items = as<PyListObject>(object)->ob_item) free_items(items);
   } else if (type == &PyDict_Type && is_simple_dict(object)) {
@@ -269,37 +267,52 @@ bool destroy_common(PyObject* object, int depth) {
   return true;
 }
 
-// False if no destructor here fits.
-[[gnu::always_inline]] inline bool destroy_directly(PyObject* object, int depth) {
+[[gnu::always_inline]] inline bool destroy_leaf(PyObject* object) {
   PyTypeObject* type = Py_TYPE(object);
   if (type == &PyFloat_Type) {
-    if (!keep_box(float_pool, object)) end_life(object);
+    if (keep_box(float_pool, object)) return true;
   } else if (type == &PyLong_Type) {
-    if (!keep_box(int_pool, object, _PyLong_DigitCount(as<PyLongObject>(object)) == 1))
-      end_life(object);
-  } else if (type == &PyUnicode_Type && is_lone_string(object)) {
-    end_life(object);
-  } else {
-    return type->tp_dealloc == found.instance_dealloc ? destroy_instance(object, depth)
-                                                      : destroy_common(object, depth);
+    if (keep_box(int_pool, object, _PyLong_DigitCount(as<PyLongObject>(object)) == 1)) return true;
+  } else if (type != &PyUnicode_Type || !is_lone_string(object)) {
+    return false;
   }
+  end_life(object);
   return true;
 }
 
-void destroy(PyObject* object, int depth) {
+// No class has more objects die, and most of them take only leaves along.
+[[gnu::noinline]] void destroy_tuple(PyObject* tuple, int depth) {
+  for (Py_ssize_t i = Py_SIZE(tuple); i-- > 0;) {
+    PyObject* item = PyTuple_GET_ITEM(tuple, i);
+    if (!item || Py_REFCNT(item) != 1 || deferring || !destroy_leaf(item)) drop(item, depth);
+  }
+  free_tracked(tuple);
+}
+
+// False if no destructor here fits.
+[[gnu::always_inline]] inline bool destroy_directly(PyObject* object, int depth) {
+  PyTypeObject* type = Py_TYPE(object);
+  if (type == &PyTuple_Type) return destroy_tuple(object, depth), true;
+  if (type->tp_dealloc == found.instance_dealloc) return destroy_instance(object, depth);
+  return destroy_leaf(object) || destroy_common(object, depth);
+}
+
+[[gnu::always_inline]] inline void destroy_or_defer(PyObject* object, int depth) {
   if (depth >= kMaxDepth || !(destroy_directly(object, depth) || destroy_other(object, depth)))
     defer(object);
 }
 
+void destroy(PyObject* object, int depth) { destroy_or_defer(object, depth); }
+
 }  // namespace
 
 void release_quietly(PyObject* object) {
-  deferring = !deferred.empty();
-  drop(object, 0);
+  if (object) release_and_report(object);
 }
 
 bool release_and_report(PyObject* object) {
-  release_quietly(object);
+  deferring = !deferred.empty();
+  Py_REFCNT(object) == 1 && !deferring ? destroy_or_defer(object, 1) : drop(object, 0);
   return deferring;
 }
 

@@ -131,31 +131,6 @@ inline void end_life(void* block) {
 void schedule_collection();
 PyObject* allocate_through_api(PyTypeObject* type, size_t size);
 
-// A tracked object with only its header set, and `prefix` bytes before that. It has a reference to
-// its class, and must be filled before the interpreter next runs.
-[[gnu::always_inline]] inline PyObject* allocate_tracked(PyTypeObject* type, size_t size,
-                                                         size_t prefix = sizeof(PyGC_Head)) {
-  if (!heap.collector || !heap.is_plain()) [[unlikely]]
-    return allocate_through_api(type, size);
-  void* block = small_block(prefix + size);
-  if (!block) [[unlikely]]
-    block = must_allocate([=] { return PyObject_Malloc(prefix + size); });
-  if (prefix > sizeof(PyGC_Head)) std::memset(block, 0, 2 * sizeof(PyObject*));
-  auto* object = reinterpret_cast<PyObject*>(static_cast<char*>(block) + prefix);
-  start_life(object, type);
-  if (type->tp_flags & Py_TPFLAGS_HEAPTYPE) Py_INCREF(type);
-
-  gc_generation& young = generations_of(*heap.collector)[0];
-  PyGC_Head* link = _Py_AS_GC(object);
-  link->_gc_next = reinterpret_cast<uintptr_t>(&young.head);
-  link->_gc_prev = std::exchange(young.head._gc_prev, reinterpret_cast<uintptr_t>(link));
-  reinterpret_cast<PyGC_Head*>(link->_gc_prev)->_gc_next = reinterpret_cast<uintptr_t>(link);
-  ++*heap.tracked;
-  if (++young.count > young.threshold) [[unlikely]]
-    schedule_collection();
-  return object;
-}
-
 [[gnu::always_inline]] inline void untrack(PyObject* object) {
   if (!heap.collector) [[unlikely]]
     return PyObject_GC_UnTrack(object);
@@ -166,6 +141,43 @@ PyObject* allocate_through_api(PyTypeObject* type, size_t size);
   link->_gc_next = 0;
   link->_gc_prev &= _PyGC_PREV_MASK_FINALIZED;
   --*heap.tracked;
+}
+
+// A collectable object with only its header set, and `prefix` bytes before that. It has a reference
+// to its class, and must be filled before the interpreter next runs.
+[[gnu::always_inline]] inline PyObject* allocate_collectable(PyTypeObject* type, size_t size,
+                                                             size_t prefix, bool is_tracked) {
+  if (!heap.collector || !heap.is_plain()) [[unlikely]] {
+    PyObject* object = allocate_through_api(type, size);
+    if (!is_tracked) untrack(object);
+    return object;
+  }
+  void* block = small_block(prefix + size);
+  if (!block) [[unlikely]]
+    block = must_allocate([=] { return PyObject_Malloc(prefix + size); });
+  if (prefix > sizeof(PyGC_Head)) std::memset(block, 0, 2 * sizeof(PyObject*));
+  auto* object = reinterpret_cast<PyObject*>(static_cast<char*>(block) + prefix);
+  start_life(object, type);
+  if (type->tp_flags & Py_TPFLAGS_HEAPTYPE) Py_INCREF(type);
+
+  gc_generation& young = generations_of(*heap.collector)[0];
+  PyGC_Head* link = _Py_AS_GC(object);
+  if (is_tracked) {
+    link->_gc_next = reinterpret_cast<uintptr_t>(&young.head);
+    link->_gc_prev = std::exchange(young.head._gc_prev, reinterpret_cast<uintptr_t>(link));
+    reinterpret_cast<PyGC_Head*>(link->_gc_prev)->_gc_next = reinterpret_cast<uintptr_t>(link);
+    ++*heap.tracked;
+  } else {
+    *link = {};
+  }
+  if (++young.count > young.threshold) [[unlikely]]
+    schedule_collection();
+  return object;
+}
+
+[[gnu::always_inline]] inline PyObject* allocate_tracked(PyTypeObject* type, size_t size,
+                                                         size_t prefix = sizeof(PyGC_Head)) {
+  return allocate_collectable(type, size, prefix, true);
 }
 
 // Frees a collectable object that holds nothing any more, and still has its last reference.

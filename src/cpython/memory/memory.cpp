@@ -56,6 +56,22 @@ PyObject* new_int(int digits) {
   return allocate_leaf(&PyLong_Type, size);
 }
 
+template <size_t Count = std::dynamic_extent>
+[[gnu::always_inline]] inline PyObject* make_tuple(std::span<PyObject* const, Count> items) {
+  bool is_tracked = !found.untracks_tuples;
+#pragma GCC unroll 3
+  for (PyObject* item : items) is_tracked = is_tracked || PyType_IS_GC(Py_TYPE(item));
+  PyObject* tuple =
+      allocate_collectable(&PyTuple_Type, offsetof(PyTupleObject, ob_item) + items.size_bytes(),
+                           sizeof(PyGC_Head), is_tracked);
+  Py_SET_SIZE(tuple, std::ssize(items));
+  release::forget_hash(tuple);
+  PyObject** to = as<PyTupleObject>(tuple)->ob_item;
+  Count == std::dynamic_extent ? copy_words(items.data(), std::ssize(items), to)
+                               : void(std::ranges::copy(items, to));
+  return tuple;
+}
+
 }  // namespace
 
 void empty_pools() {
@@ -156,15 +172,16 @@ bool is_two_to_the_64(PyObject* object) {
 }
 
 PyObject* new_tuple(PyObject** items, intptr_t count) {
-  if (!count) return Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_TUPLE);
-  size_t size = offsetof(PyTupleObject, ob_item) + count * sizeof(PyObject*);
-  auto is_atom = [](PyObject* item) { return !PyType_IS_GC(Py_TYPE(item)); };
-  PyObject* tuple = allocate_tracked(&PyTuple_Type, size);
-  if (found.untracks_tuples && std::all_of(items, items + count, is_atom)) untrack(tuple);
-  Py_SET_SIZE(tuple, count);
-  release::forget_hash(tuple);
-  copy_words(items, count, as<PyTupleObject>(tuple)->ob_item);
-  return tuple;
+  return count ? make_tuple(std::span<PyObject* const>{items, static_cast<size_t>(count)})
+               : Py_GetConstantBorrowed(Py_CONSTANT_EMPTY_TUPLE);
+}
+
+PyObject* new_pair(PyObject* first, PyObject* second) {
+  return make_tuple<2>(std::array{first, second});
+}
+
+PyObject* new_triple(PyObject* first, PyObject* second, PyObject* third) {
+  return make_tuple<3>(std::array{first, second, third});
 }
 
 PyObject* unfilled_list(intptr_t count) {

@@ -56,6 +56,8 @@ bool is_two_to_the_64(PyObject* object);
 
 // These take over the references in `items`.
 PyObject* new_tuple(PyObject** items, intptr_t count);
+PyObject* new_pair(PyObject* first, PyObject* second);
+PyObject* new_triple(PyObject* first, PyObject* second, PyObject* third);
 PyObject* new_list(PyObject** items, intptr_t count);
 // Its items are the caller's to set. Null, with no error set, if memory is short.
 PyObject* unfilled_list(intptr_t count);

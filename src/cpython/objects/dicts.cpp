@@ -182,9 +182,9 @@ void dict_remove(PyObject* object, intptr_t entry) {
 }
 
 PyObject* new_dict(PyObject** fields, intptr_t count) {
-  auto* dict = as<PyDictObject>(allocate_tracked(&PyDict_Type, sizeof(PyDictObject)));
+  auto* dict = as<PyDictObject>(allocate_collectable(&PyDict_Type, sizeof(PyDictObject),
+                                                     sizeof(PyGC_Head), !release::kUntracksDicts));
   std::memset(&dict->ma_used, 0, sizeof(PyDictObject) - offsetof(PyDictObject, ma_used));
-  if (release::kUntracksDicts) PyObject_GC_UnTrack(dict);
   int log2_size = kLeastLog2Size;
   while ((2 << log2_size) / 3 < count / 2) log2_size++;
   dict->ma_keys = count ? new_keys(log2_size, true) : empty_keys();

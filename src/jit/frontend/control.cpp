@@ -67,10 +67,7 @@ Instr* raw_result(Builder& b, Value* result) {
 void return_from_version(Builder& b, Value* result) {
   Instr* raw = b.assumptions.result == Rep::Object ? nullptr : raw_result(b, result);
   if (b.path.pushed && b.site().has(jit::kFrameObject)) {
-    b.box(result);
-    if (b.at().pops) b.pop();
-    b.sync();
-    b.pop_frame_loudly(result);
+    leave_loudly(b, result);
   } else {
     b.release(b.leave_activation(), {.result = result});
   }

@@ -65,6 +65,7 @@ Value* as_plain_int(Builder& b, Value* value, std::initializer_list<PyObject*> m
 Instr* index_operand(Builder& b, Value* value, int operand);
 
 // powers.cpp
+Instr* norm_of(Builder& b, Instr* x, Instr* y, Instr* z);
 Instr* power_of_float(Builder& b, Instr* base, Instr* exponent);
 
 // wide.cpp: integers beyond 64 bits that are cut down again before anything needs their objects
@@ -224,6 +225,9 @@ struct Invocation {
   Value* first_result = nullptr;  // stays under those, and under the result
 };
 bool invoke(Builder& b, Invocation& call);
+// The two halves of a return from an inlined frame, which is loud if it has a frame object.
+void leave_loudly(Builder& b, Value* result);
+void release_after_return(Builder& b, Values dropped, const Sequel& sequel, bool was_loud);
 void return_to_caller(Builder& b, Value* result);
 // Calls what the class of the first argument defines in Python under this name.
 bool invoke_special(Builder& b, PyObject* name, std::initializer_list<Value*> arguments,

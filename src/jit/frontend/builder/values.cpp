@@ -25,11 +25,17 @@ const ir::Helper kBoxIntegerScalar = helper<cpython::box_integer_scalar>(
     {.name = "box_integer_scalar", .traits = ir::kOwned | ir::kRemovable});
 const ir::Helper kBoxFloatScalar = helper<cpython::box_float_scalar>(
     {.name = "box_float_scalar", .traits = ir::kOwned | ir::kRemovable});
-const ir::Helper kNewTuple =
-    helper<cpython::new_tuple>({.name = "new_tuple",
-                                .traits = ir::kOwned | ir::kRemovable | ir::kKeeps,
-                                .takes = ir::Helper::kAllOperands,
-                                .array_from = 0});
+
+template <auto Function>
+ir::Helper making_tuple(std::string_view name, int8_t array_from = -1) {
+  return helper<Function>({.name = name,
+                           .traits = ir::kOwned | ir::kRemovable | ir::kKeeps,
+                           .takes = ir::Helper::kAllOperands,
+                           .array_from = array_from});
+}
+const ir::Helper kNewTuple = making_tuple<cpython::new_tuple>("new_tuple", 0);
+const ir::Helper kNewPair = making_tuple<cpython::new_pair>("new_pair");
+const ir::Helper kNewTriple = making_tuple<cpython::new_triple>("new_triple");
 
 const ir::Helper kNewInstance =
     helper<cpython::new_instance>({.name = "new_instance", .traits = ir::kOwned});
@@ -215,7 +221,10 @@ Instr* Builder::box(Value* value) {
     if (!tuple) words.push_back(address(value->shape));
     for (Value* field : value->fields) words.push_back(box(field));
     bool container = value->is(Kind::List) || value->is(Kind::Tuple);
-    made = call(tuple ? kNewTuple : container ? kBuildContainer : kBuild, words);
+    const ir::Helper& new_tuple = words.size() == 2   ? kNewPair
+                                  : words.size() == 3 ? kNewTriple
+                                                      : kNewTuple;
+    made = call(tuple ? new_tuple : container ? kBuildContainer : kBuild, words);
     if (value->type != &PyLong_Type) made->flags |= ir::kNotNumber;
   } else if (value->type == &PyBool_Type) {
     made = emit(Op::Select, Rep::Object, {value->raw, immortal(Py_True), immortal(Py_False)});

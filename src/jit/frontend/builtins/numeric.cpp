@@ -1,6 +1,7 @@
 // Builtins that take or give numbers.
 #include <cfloat>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "cpython/objects/library.h"
@@ -51,6 +52,36 @@ bool lower_libm(BuiltinCall& call) {
                                   ir::kValue};
   Instr* x = call.b.site().trouble ? nullptr : call.real(0);
   return x && call.give(guard_finite(call.b, call.b.call(kHelper, {x})));
+}
+
+template <double (*Function)(double, double)>
+Instr* call_libm(Builder& b, Instr* x, Instr* y) {
+  static const ir::Helper kHelper{"libm", reinterpret_cast<const void*>(Function), Rep::Float,
+                                  ir::kValue};
+  return guard_finite(b, b.call(kHelper, {x, y}));
+}
+
+template <Instr* (*Emit)(Builder&, Instr*, Instr*)>
+bool lower_two_reals(BuiltinCall& call) {
+  Instr* x = call.b.site().trouble ? nullptr : call.real(0);
+  Instr* y = x ? call.real(1) : nullptr;
+  return y && call.give(Emit(call.b, x, y));
+}
+
+bool lower_hypot(BuiltinCall& call) {
+  Builder& b = call.b;
+  std::array<Instr*, 3> parts{b.real(0), b.real(0), b.real(0)};
+  for (size_t i = 0; i < call.args.size(); i++) {
+    if (b.site().trouble || !(parts[i] = call.real(i))) return false;
+  }
+  return call.give(norm_of(b, parts[0], parts[1], parts[2]));
+}
+
+template <bool ToDegrees>
+bool lower_angle(BuiltinCall& call) {
+  constexpr double kFactor = ToDegrees ? 180 / std::numbers::pi : std::numbers::pi / 180;
+  Instr* x = call.real(0);
+  return x && call.give(call.b.arithmetic(Op::FMul, x, call.b.real(kFactor)));
 }
 
 bool lower_sqrt(BuiltinCall& call) {
@@ -305,13 +336,13 @@ std::span<const Builtin> numeric_builtins() {
       {"math", "log", 1, 1, lower_libm<std::log>},
       {"math", "log2", 1, 1, lower_libm<std::log2>},
       {"math", "log10", 1, 1, lower_libm<std::log10>},
-      {"math", "atan2", 2, 2, nullptr, "rr", real},
-      {"math", "hypot", 1, 3, nullptr, "rrr", real},
-      {"math", "pow", 2, 2, nullptr, "rr", real},
-      {"math", "fmod", 2, 2, nullptr, "rr", real},
-      {"math", "copysign", 2, 2, nullptr, "rr", real},
-      {"math", "radians", 1, 1, nullptr, "r", real},
-      {"math", "degrees", 1, 1, nullptr, "r", real},
+      {"math", "atan2", 2, 2, lower_two_reals<call_libm<std::atan2>>, "rr", real},
+      {"math", "hypot", 1, 3, lower_hypot, "rrr", real},
+      {"math", "pow", 2, 2, lower_two_reals<power_of_float>, "rr", real},
+      {"math", "fmod", 2, 2, lower_two_reals<call_libm<std::fmod>>, "rr", real},
+      {"math", "copysign", 2, 2, lower_two_reals<call_libm<std::copysign>>, "rr", real},
+      {"math", "radians", 1, 1, lower_angle<false>},
+      {"math", "degrees", 1, 1, lower_angle<true>},
       {"math", "erf", 1, 1, nullptr, "r", real},
       {"_ctypes", "byref", 1, 2, nullptr, ".i"},
       {"_random.Random", "random", 1, 1, lower_random, ".", real, heap::kIterators},

@@ -332,6 +332,19 @@ Instr* evaluate_purely(Builder& b, Invocation& call, PyTypeObject* type) {
   return raw;
 }
 
+void leave_loudly(Builder& b, Value* result) {
+  b.box(result);
+  if (b.at().pops) b.pop();
+  b.sync();
+  b.pop_frame_loudly(result);
+}
+
+void release_after_return(Builder& b, Values dropped, const Sequel& sequel, bool was_loud) {
+  if (!was_loud) return b.release(dropped, sequel);
+  b.drop(dropped);
+  b.resume(nullptr, sequel.next);
+}
+
 void return_to_caller(Builder& b, Value* result) {
   Activation& callee = *b.frame;
   Activation& caller = *callee.caller;
@@ -340,10 +353,7 @@ void return_to_caller(Builder& b, Value* result) {
   bool looked_at = b.path.pushed > callee.depth && b.site().has(jit::kFrameObject);
   std::vector<Value*> dropped;
   if (looked_at) {
-    b.box(result);
-    if (b.at().pops) b.pop();
-    b.sync();
-    b.pop_frame_loudly(result);
+    leave_loudly(b, result);
   } else {
     dropped = b.leave_activation();
   }
@@ -354,12 +364,7 @@ void return_to_caller(Builder& b, Value* result) {
   int next = after_call(caller);
   std::vector<Value*> operands = end_call(b, result);
   dropped.insert(dropped.end(), operands.begin(), operands.end());
-  if (looked_at) {
-    b.drop(dropped);
-    b.resume(nullptr, next);
-  } else {
-    b.release(dropped, {.next = next, .blame = &callee});
-  }
+  release_after_return(b, dropped, {.next = next, .blame = &callee}, looked_at);
   callee.returns.push_back(b.take_path());
   std::tie(caller.continuation, caller.operands) = waiting;
   b.frame = &callee;

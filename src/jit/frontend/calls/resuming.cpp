@@ -270,10 +270,7 @@ void return_to_resumer(Builder& b, Value* result) {
   bool looked_at = b.site().has(jit::kFrameObject);
   std::vector<Value*> dropped;
   if (looked_at) {
-    b.box(result);
-    if (b.at().pops) b.pop();
-    b.sync();
-    b.pop_frame_loudly(result);
+    leave_loudly(b, result);
   } else {
     Instr* object = b.load(Rep::Int, in_frame(generator, layout.frame.object, heap::kFrames));
     Instr* handled = b.load(Rep::Int, {generator, layout.generator.handled, heap::kWorld});
@@ -293,12 +290,7 @@ void return_to_resumer(Builder& b, Value* result) {
   b.frame = &caller;
   caller.continuation = ir::Continuation::Push;
   b.at().opcode == Opcode::Send ? b.push(result) : dropped.push_back(result);
-  if (looked_at) {
-    b.drop(dropped);
-    b.resume(nullptr, b.at().target);
-  } else {
-    b.release(dropped, {.next = b.at().target, .blame = &activation});
-  }
+  release_after_return(b, dropped, {.next = b.at().target, .blame = &activation}, looked_at);
   b.go_to(b.at().target);
   caller.continuation = ir::Continuation::Resume;
   b.frame = &activation;

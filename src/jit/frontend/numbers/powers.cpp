@@ -55,11 +55,35 @@ double float_root(double base) {
                                                                      : float_power(base, 0.5);
 }
 
+// `math.hypot` rounds a value that has about a hundred correct bits, and so does this. They agree
+// unless that is next to the middle of two floats, where this gives NaN.
+double float_norm(double x, double y, double z) {
+  constexpr double kDoubt = 0x1p-30;
+  double sum = 0;
+  double error = 0;
+  for (double part : {x, y, z}) {
+    double square = part * part;
+    double before = std::exchange(sum, sum + square);
+    double taken = sum - before;
+    error += (before - (sum - taken)) + (square - taken) + error_of_square(part, square);
+  }
+  if (!is_moderate(sum)) return x == 0 && y == 0 && z == 0 ? 0 : NAN;
+  double root = std::sqrt(sum);
+  double square = root * root;
+  double lack = (sum - square - error_of_square(root, square) + error) / (2 * root);
+  return root + lack * (1 - kDoubt) == root + lack * (1 + kDoubt) ? root + lack : NAN;
+}
+
+const ir::Helper kNorm = helper<float_norm>({.name = "float_norm", .traits = ir::kValue});
 const ir::Helper kPower = helper<float_power>({.name = "float_power", .traits = ir::kValue});
 const ir::Helper kSquare = helper<float_square>({.name = "float_square", .traits = ir::kValue});
 const ir::Helper kRoot = helper<float_root>({.name = "float_root", .traits = ir::kValue});
 
 }  // namespace
+
+Instr* norm_of(Builder& b, Instr* x, Instr* y, Instr* z) {
+  return guard_finite(b, b.call(kNorm, {x, y, z}));
+}
 
 Instr* power_of_float(Builder& b, Instr* base, Instr* exponent) {
   return guard_finite(b, exponent == b.real(2)     ? b.call(kSquare, {base})
