@@ -18,6 +18,9 @@ class Node:
 class Speaker:
     def __del__(self, write=os.write):
         write(1, b"del")
+class Key:
+    def __hash__(self, write=os.write):
+        return write(1, b"hash")
 def guarded(write=os.write):
     try:
         yield
@@ -59,14 +62,19 @@ AUDIBLE = {
     "gc.callbacks.append(lambda phase, _, write=os.write: write(1, b'.'))": "..",
     "sys.addaudithook(lambda name, _, write=os.write: write(1, name.encode()))": "cpython.",
     "threading.Thread(target=time.sleep, args=[99], daemon=True).start()": "",
+    "kept = Node(); table = weakref.WeakValueDictionary({Key(): kept})": "hash",
+    "os.close(0); kept = Node(os.scandir())": "unclosed",
+    "sys.unraisablehook = print": "",
+    "import ctypes; ctypes.pythonapi.PyCapsule_New": "",
+    "sys.modules['slots'] = kept = type(sys)('slots'); kept.__file__ = 'slots.so'": "",
     "sys.setprofile(lambda *_: None)": "",
     "import _struct; _struct.__name__ = 'stands_for_an_extension'": "",
 }
 
 
-def compare(source):
+def compare(source, **settings):
     """Gives whether the heap was left, and what the program printed."""
-    settings = {"KTJIT_DEBUG": "log", "PYTHONWARNINGS": "always", "PYTHONUNBUFFERED": ""}
+    settings |= {"KTJIT_DEBUG": "log", "PYTHONWARNINGS": "always", "PYTHONUNBUFFERED": ""}
     plain, actual = (run(PRELUDE + source, mode, settings) for mode in "01")
 
     def seen(result):
@@ -88,6 +96,11 @@ def test_a_heap_that_could_tell_dies_as_usual(source):
     is_left, printed = compare(source)
     assert not is_left
     assert AUDIBLE[source] in printed
+
+
+@pytest.mark.parametrize("settings", [{"PYTHONDEVMODE": "1"}, {"PYTHONMALLOC": "malloc"}], ids=str)
+def test_an_allocator_that_may_check_gets_its_blocks_back(settings):
+    assert not compare("", **settings)[0]
 
 
 def test_output_that_cannot_be_flushed_fails_as_usual():

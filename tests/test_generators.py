@@ -335,5 +335,6 @@ def test_a_tool_that_starts_within_a_step_sees_its_stop_iteration(_, is_async):
 
     outcome(consume().send, None) if is_async else loop()
     monitoring.set_events(2, 0)
-    assert ("consume" if is_async else "loop", StopIteration) in seen
+    is_reported = not is_async or sys.version_info < (3, 15)
+    assert (("consume" if is_async else "loop", StopIteration) in seen) == is_reported
     return seen

@@ -37,7 +37,7 @@ def _start() -> bool:
     if obstacle:
         _settings.warn(f"running interpreted, because {obstacle}")
         return False
-    atexit.register(type, _engine.exit_token())
+    atexit.register(_engine.arm_exit_token, _engine.exit_token())
     if trail := _settings.trail():
         _engine.leave_trail(trail)
     if switches["perf"]:

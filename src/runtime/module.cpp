@@ -60,13 +60,20 @@ PyObject* start(PyObject* /*module*/, PyObject* args, PyObject* keywords) {
   return Py_BuildValue("z", obstacle);
 }
 
-// `atexit` lets go of its functions' arguments once all have run, or when Python code asks it to.
+// The first makes the second's argument. `atexit` lets go of it once all functions have run, or
+// when Python code asks it to.
 PyObject* exit_token(PyObject* /*module*/, PyObject* /*unused*/) {
-  return PyCapsule_New(&obstacle, nullptr, [](PyObject* /*token*/) {
-    if (!is_running() || !engine->is_enabled() || PyEval_GetGlobals()) return;
+  return PyCapsule_New(&obstacle, nullptr, [](PyObject* token) {
+    if (!PyCapsule_GetContext(token) || !is_running() || !engine->is_enabled() ||
+        PyEval_GetGlobals())
+      return;
     if (cpython::abandon_heap() && engine->settings.log)
       dprintf(STDERR_FILENO, "ktjit: left the heap to the system\n");
   });
+}
+
+PyObject* arm_exit_token(PyObject* /*module*/, PyObject* token) {
+  return PyCapsule_SetContext(token, token) ? nullptr : Py_NewRef(Py_None);
 }
 
 PyObject* enable(PyObject* /*module*/, PyObject* /*unused*/) {
@@ -146,6 +153,7 @@ PyMethodDef methods[] = {
     {"start", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(start)),
      METH_VARARGS | METH_KEYWORDS, nullptr},
     {"exit_token", exit_token, METH_NOARGS, nullptr},
+    {"arm_exit_token", arm_exit_token, METH_O, nullptr},
     {"enable", enable, METH_NOARGS, nullptr},
     {"disable", disable, METH_NOARGS, nullptr},
     {"is_enabled", is_enabled, METH_NOARGS, nullptr},

@@ -4,6 +4,7 @@
 namespace ktjit::cpython::release {
 
 constexpr int kCursorSlots = 0;
+constexpr bool kSendReportsEnd = true;  // as an exception, to tools
 constexpr int kIndexingOffset = 0;
 constexpr bool kOperatorsReleaseForward = true;
 constexpr bool kShieldsEntering = false;

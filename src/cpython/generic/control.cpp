@@ -72,7 +72,8 @@ PyObject* send(const Instruction& instruction, PyObject** words) {
                                                            : nullptr;
   if (resume) {
     if (resume(receiver, value, &result) != PYGEN_RETURN) return result;
-    if (resume != send_to_async_step || !monitoring::others_listen(PyThreadState_GetUnchecked()))
+    if (!release::kSendReportsEnd || resume != send_to_async_step ||
+        !monitoring::others_listen(PyThreadState_GetUnchecked()))
       return words[0] = Py_True, result;
     stop_iteration(Ref(std::exchange(result, nullptr)).get());
   } else {
@@ -80,7 +81,8 @@ PyObject* send(const Instruction& instruction, PyObject** words) {
                  ? Py_TYPE(receiver)->tp_iternext(receiver)
                  : PyObject_CallMethodOneArg(receiver, KTJIT_NAME("send"), value);
   }
-  if (!result && PyErr_ExceptionMatches(PyExc_StopIteration)) report_end(instruction);
+  if (release::kSendReportsEnd && !result && PyErr_ExceptionMatches(PyExc_StopIteration))
+    report_end(instruction);
   if (!result && _PyGen_FetchStopIterationValue(&result) == 0) words[0] = Py_True;
   return result;
 }

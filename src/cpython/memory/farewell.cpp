@@ -10,18 +10,23 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <memory>
 
 #include "cpython/interpreter/generators.h"
 #include "cpython/interpreter/monitoring.h"
 #include "cpython/memory/farewell.h"
 #include "cpython/memory/heap.h"
+#include "cpython/objects/tables.h"
 #include "support/arena.h"
 
 namespace ktjit::cpython {
 namespace {
 
-constexpr int kStandardStreams = 3;
+// By descriptor: the names in `sys` of a standard stream, and of the original one.
+constexpr std::array<std::array<const char*, 2>, 3> kStreams{
+    {{"stdin", "__stdin__"}, {"stdout", "__stdout__"}, {"stderr", "__stderr__"}}};
 
 Ref attribute(PyObject* object, const char* name) {
   Ref value(object ? PyObject_GetAttrString(object, name) : nullptr);
@@ -31,18 +36,28 @@ Ref attribute(PyObject* object, const char* name) {
 
 bool is_set(PyObject* object) { return !object || PyObject_Not(object) != 1; }
 
-// Sockets, directory iterators and `dbm` files have something to say, and are in no list. A pipe
-// or a terminal can belong to none of them.
+// Sockets and directory iterators have something to say, and are in no list.
 bool has_other_descriptors() {
   std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/proc/self/fd"), closedir);
   if (!folder) return true;
   while (const dirent* entry = readdir(folder.get())) {
     int number = static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
     struct stat status{};
-    if (number >= kStandardStreams && number != dirfd(folder.get()) && !fstat(number, &status) &&
-        !S_ISFIFO(status.st_mode) && !S_ISCHR(status.st_mode)) {
-      return true;
-    }
+    if (number == dirfd(folder.get()) || fstat(number, &status)) continue;
+    bool is_stream =
+        number < std::ssize(kStreams) && PySys_GetObject(kStreams[number][1]) != Py_None;
+    if (S_ISDIR(status.st_mode) || (S_ISSOCK(status.st_mode) && !is_stream)) return true;
+  }
+  return false;
+}
+
+// A program that reaches the C API through ctypes is as unknown as an extension.
+bool calls_c_api() {
+  Ref ctypes(PyImport_GetModule(KTJIT_NAME("ctypes")));
+  Ref names = attribute(attribute(ctypes.get(), "pythonapi").get(), "__dict__");
+  PyObject* name = nullptr;
+  for (Py_ssize_t at = 0; names && PyDict_Next(names.get(), &at, &name, nullptr);) {
+    if (text_of(name).starts_with("Py")) return true;
   }
   return false;
 }
@@ -50,9 +65,10 @@ bool has_other_descriptors() {
 // Whether anything else could still run, or would be told what dies.
 bool is_watched(PyThreadState* thread) {
   bool is_alone = PyInterpreterState_Head() == thread->interp && !thread->next && !thread->prev;
-  bool is_embedded = !is_set(PySys_GetObject("orig_argv"));
+  bool is_embedded = !std::string_view(program_invocation_short_name).starts_with("python");
   if (!is_alone || is_embedded || heap.collector->debug || monitoring::others_listen(thread) ||
-      monitoring::is_audited() || is_set(attribute(PySys_GetObject("flags"), "verbose").get())) {
+      monitoring::is_audited() || is_set(attribute(PySys_GetObject("flags"), "verbose").get()) ||
+      PySys_GetObject("unraisablehook") != PySys_GetObject("__unraisablehook__")) {
     return true;
   }
   Ref collector(PyImport_GetModule(KTJIT_NAME("gc")));
@@ -101,7 +117,8 @@ bool may_catch_closing(PyObject* generator) {
 }
 
 // The standard library's callbacks that only strike an entry from one of its tables.
-bool only_keeps_books(PyObject* callback) {
+bool only_keeps_books(PyObject* reference) {
+  PyObject* callback = as<PyWeakReference>(reference)->wr_callback;
   static constexpr std::string_view kNames[] = {
       "_destroy",
       "clear_locals",
@@ -109,7 +126,6 @@ bool only_keeps_books(PyObject* callback) {
       "_ctypes.DictRemover",
       "logging:_removeHandlerRef",
       "weakref:WeakKeyDictionary.__init__.<locals>.remove",
-      "weakref:WeakValueDictionary.__init__.<locals>.remove",
       "_weakrefset:WeakSet.__init__.<locals>._remove",
   };
   std::string name = Py_TYPE(callback)->tp_name;
@@ -125,18 +141,23 @@ bool only_keeps_books(PyObject* callback) {
     return name == "finalize" &&
            _PyType_Lookup(Py_TYPE(callback), KTJIT_NAME("_shutdown")) == Py_True;
   }
-  return std::ranges::count(kNames, name);
+  if (name != "weakref:WeakValueDictionary.__init__.<locals>.remove")
+    return std::ranges::count(kNames, name);
+  Ref key = attribute(reference, "key");
+  return key && hash_of(key.get()) != kNoHash;
 }
 
-// Its objects and its state may do anything as they die.
+// Its objects and its state may do anything as they die. Three standard ones write files then.
 bool is_foreign_extension(PyObject* module) {
-  const PyModuleDef* definition = PyModule_GetDef(module);
-  if (!definition) return false;
+  PyObject* path = PyDict_GetItemString(PyModule_GetDict(module), "__file__");
+  bool is_library = path && PyUnicode_Check(path) && text_of(path).ends_with(".so");
+  if (!is_library && !PyModule_GetDef(module) && !PyModule_GetState(module)) return false;
   Ref full(PyModule_GetNameObject(module));
   PyObject* standard = PySys_GetObject("stdlib_module_names");
   if (!full || !standard) return true;
   std::string_view name = text_of(full.get());
   if (name == "ktjit._engine") return false;
+  if (name == "_dbm" || name == "_gdbm" || name == "_tkinter") return true;
   Ref package(PyUnicode_FromString(std::string(name.substr(0, name.find('.'))).c_str()));
   return !package || PySet_Contains(standard, package.get()) != 1;
 }
@@ -145,9 +166,8 @@ class Inventory {
  public:
   // False if any object has last words.
   bool take() {
-    if (!note_stream("stdin", "__stdin__") || !note_stream("stdout", "__stdout__") ||
-        !note_stream("stderr", "__stderr__")) {
-      return false;
+    for (auto [name, original] : kStreams) {
+      if (!note_stream(name, original)) return false;
     }
     for (gc_generation& generation : generations_of(*heap.collector)) {
       PyGC_Head* list = &generation.head;
@@ -207,8 +227,7 @@ class Inventory {
     if (PyModule_Check(object) && is_foreign_extension(object)) return true;
     if (PyWeakref_Check(object)) {
       const PyWeakReference& reference = *as<PyWeakReference>(object);
-      if (reference.wr_callback && !is_immortal(reference.wr_object) &&
-          !only_keeps_books(reference.wr_callback)) {
+      if (reference.wr_callback && !is_immortal(reference.wr_object) && !only_keeps_books(object)) {
         return true;
       }
     }
@@ -231,7 +250,8 @@ bool abandon_heap() {
   return false;
 #else
   bool abandons = false;
-  if (heap.collector && heap.is_plain() && !is_watched(PyThreadState_Get()) &&
+  // Other allocators may check each block that they get back.
+  if (knows_heap() && heap.is_plain() && !is_watched(PyThreadState_Get()) && !calls_c_api() &&
       !has_other_descriptors()) {
     finds_memory([&] {
       Inventory inventory;

@@ -10,6 +10,7 @@
 namespace ktjit::cpython::release {
 
 constexpr int kCursorSlots = 1;
+constexpr bool kSendReportsEnd = false;
 constexpr int kIndexingOffset = offsetof(PyTypeObject, _tp_iteritem);
 constexpr bool kOperatorsReleaseForward = false;
 constexpr bool kShieldsEntering = true;
