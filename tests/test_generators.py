@@ -329,8 +329,12 @@ def test_a_tool_that_starts_within_a_step_sees_its_stop_iteration(_, is_async):
         async for _ in source():
             pass
 
+    def step_or_stop(left):
+        if not step(left):
+            raise StopIteration
+
     def loop():
-        for _ in map(lambda left: step(left) or next(iter(())), reversed(range(3 * HOT))):
+        for _ in map(step_or_stop, reversed(range(3 * HOT))):
             pass
 
     outcome(consume().send, None) if is_async else loop()
