@@ -46,6 +46,7 @@ uint32_t microseconds() {
 int reluctance(cpython::Frame* frame) {
   using namespace std::chrono_literals;
   constexpr int kShare = 80;  // of the time, past which it grows
+  constexpr int kVersionsForFree = 10;
   constexpr int kMostForTime = 32;
   constexpr int kMostSteps = 8;
   constexpr Clock::duration kTimePerStep = 50ms;  // which asks for 20,000 calls a second
@@ -57,7 +58,9 @@ int reluctance(cpython::Frame* frame) {
   if (engine->settings.switches.verify) return 1;
   Clock::duration time = engine->time_used();
   Clock::duration allowed = 2ms + time / kShare;
-  double ratio = 1.0 * engine->statistics.compiling / allowed;
+  // The first compilations page the compiler in, and a small program should run alike each time.
+  bool has_settled = engine->statistics.compiled + engine->statistics.declined >= kVersionsForFree;
+  double ratio = has_settled ? 1.0 * engine->statistics.compiling / allowed : 0;
   double steps = std::min<double>(1.0 * engine->statistics.compiled / kVersionsPerStep, kMostSteps);
   double reluctance = std::clamp<double>(ratio * ratio, 1, kMostForTime) * (1 + steps);
   // What only starts a program must leave memory for what then keeps it busy.

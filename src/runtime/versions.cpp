@@ -14,6 +14,8 @@ namespace {
 constexpr int kMaxNesting = 4;
 // After this, a compilation lets the program run for as long, before it takes its next step.
 constexpr Clock::duration kWorkBeforePause = std::chrono::milliseconds(3);
+// A version of fewer instructions is slow only while the compiler itself is being paged in.
+constexpr int kSmallVersion = 100;
 // A draft that has waited so long is in the way of others, and its code no longer hot.
 constexpr Clock::duration kLifeOfDraft = std::chrono::milliseconds(200);
 
@@ -90,12 +92,16 @@ Version* Engine::work_on(Draft draft) {
   bool may_pause = !is_quiet && !draft_.version && !settings.eager && !settings.switches.verify;
   journal::Compiling compiling(version.code);
   Clock::duration start = processor_time(CLOCK_THREAD_CPUTIME_ID);
-  Clock::time_point pause_at = Clock::now() + kWorkBeforePause;
+  // The time of day is the cheaper to ask for, but it also passes while others have the processor.
+  auto is_due = [&, earliest = Clock::now() + kWorkBeforePause] {
+    return compiled.assumptions.instructions > kSmallVersion && Clock::now() > earliest &&
+           processor_time(CLOCK_THREAD_CPUTIME_ID) - start > kWorkBeforePause;
+  };
   nesting_++;
   jit::Compilation::Progress progress{};
   do {
     progress = draft.compilation->step({space_, stubs, version.cell}, compiled);
-  } while (progress == Unfinished && !(may_pause && Clock::now() > pause_at));
+  } while (progress == Unfinished && !(may_pause && is_due()));
   Clock::duration spent = processor_time(CLOCK_THREAD_CPUTIME_ID) - start;
   if (!--nesting_) statistics.compiling += spent;
   statistics.longest_pause = std::max(statistics.longest_pause, spent);
