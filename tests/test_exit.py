@@ -27,6 +27,11 @@ def guarded(write=os.write):
     finally:
         write(1, b"finally")
 async def never_awaited(): pass
+def capsule(destructor):
+    import ctypes
+    new = ctypes.pythonapi.PyCapsule_New
+    new.restype = ctypes.py_object
+    return new(ctypes.c_void_p(1), None, destructor and getattr(ctypes.CDLL(None), destructor))
 def started(generator):
     next(generator)
     return generator
@@ -41,6 +46,7 @@ SILENT = [
     "kept = Node(); tables = weakref.WeakSet([kept]), weakref.WeakKeyDictionary({kept: 1})",
     "kept = Node(); weakref.finalize(kept, print, 'finalize')",
     "local = threading.local(); local.kept = Node()",
+    "import datetime; kept = Node(capsule(None))",
     "pipe = os.pipe(); sys.exit(3)",
 ]
 
@@ -65,7 +71,7 @@ AUDIBLE = {
     "kept = Node(); table = weakref.WeakValueDictionary({Key(): kept})": "hash",
     "os.close(0); kept = Node(os.scandir())": "unclosed",
     "sys.unraisablehook = print": "",
-    "import ctypes; ctypes.pythonapi.PyCapsule_New": "",
+    "kept = Node((capsule('puts'),))": "",
     "sys.modules['slots'] = kept = type(sys)('slots'); kept.__file__ = 'slots.so'": "",
     "sys.setprofile(lambda *_: None)": "",
     "import _struct; _struct.__name__ = 'stands_for_an_extension'": "",

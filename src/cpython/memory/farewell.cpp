@@ -51,7 +51,7 @@ bool has_other_descriptors() {
   return false;
 }
 
-// A program that reaches the C API through ctypes is as unknown as an extension.
+// A program that reaches the C API through ctypes can make capsules without an extension.
 bool calls_c_api() {
   Ref ctypes(PyImport_GetModule(KTJIT_NAME("ctypes")));
   Ref names = attribute(attribute(ctypes.get(), "pythonapi").get(), "__dict__");
@@ -147,19 +147,28 @@ bool only_keeps_books(PyObject* reference) {
   return key && hash_of(key.get()) != kNoHash;
 }
 
+// Whether the name of a module or a capsule starts with a module of the standard library.
+bool is_standard(std::string_view name) {
+  PyObject* standard = PySys_GetObject("stdlib_module_names");
+  Ref package(PyUnicode_FromString(std::string(name.substr(0, name.find_first_of(". /"))).c_str()));
+  return standard && package && PySet_Contains(standard, package.get()) == 1;
+}
+
 // Its objects and its state may do anything as they die. Three standard ones write files then.
 bool is_foreign_extension(PyObject* module) {
   PyObject* path = PyDict_GetItemString(PyModule_GetDict(module), "__file__");
   bool is_library = path && PyUnicode_Check(path) && text_of(path).ends_with(".so");
   if (!is_library && !PyModule_GetDef(module) && !PyModule_GetState(module)) return false;
   Ref full(PyModule_GetNameObject(module));
-  PyObject* standard = PySys_GetObject("stdlib_module_names");
-  if (!full || !standard) return true;
-  std::string_view name = text_of(full.get());
-  if (name == "ktjit._engine") return false;
+  std::string_view name = full ? text_of(full.get()) : "";
   if (name == "_dbm" || name == "_gdbm" || name == "_tkinter") return true;
-  Ref package(PyUnicode_FromString(std::string(name.substr(0, name.find('.'))).c_str()));
-  return !package || PySet_Contains(standard, package.get()) != 1;
+  return name != "ktjit._engine" && !is_standard(name);
+}
+
+bool is_foreign_capsule(PyObject* object) {
+  if (!PyCapsule_CheckExact(object) || !PyCapsule_GetDestructor(object)) return false;
+  const char* name = PyCapsule_GetName(object);
+  return !name || !is_standard(name);
 }
 
 class Inventory {
@@ -213,8 +222,16 @@ class Inventory {
     return attribute(streams_.back(), "closefd").get() == Py_False;
   }
 
+  // A capsule is in no list, but what holds it is.
+  static int note_capsule(PyObject* object, void* inventory) {
+    if (PyCapsule_CheckExact(object))
+      static_cast<Inventory*>(inventory)->doubtful_.push_back(Ref::borrow(object));
+    return 0;
+  }
+
   void note(PyObject* object) {
     PyTypeObject* type = Py_TYPE(object);
+    if (seeks_capsules_) type->tp_traverse(object, note_capsule, this);
     if (type == quiet_type_) return;
     if (type->tp_finalize || type->tp_del || PyWeakref_Check(object) || PyModule_Check(object)) {
       doubtful_.push_back(Ref::borrow(object));
@@ -224,7 +241,8 @@ class Inventory {
   }
 
   bool has_last_words(PyObject* object) const {
-    if (PyModule_Check(object) && is_foreign_extension(object)) return true;
+    if (is_foreign_capsule(object) || (PyModule_Check(object) && is_foreign_extension(object)))
+      return true;
     if (PyWeakref_Check(object)) {
       const PyWeakReference& reference = *as<PyWeakReference>(object);
       if (reference.wr_callback && !is_immortal(reference.wr_object) && !only_keeps_books(object)) {
@@ -240,6 +258,7 @@ class Inventory {
   std::vector<PyObject*> streams_;  // the standard ones, and the layers under them
   std::vector<Ref> doubtful_;
   PyTypeObject* quiet_type_ = nullptr;
+  const bool seeks_capsules_ = calls_c_api();
 };
 
 }  // namespace
@@ -251,7 +270,7 @@ bool abandon_heap() {
 #else
   bool abandons = false;
   // Other allocators may check each block that they get back.
-  if (knows_heap() && heap.is_plain() && !is_watched(PyThreadState_Get()) && !calls_c_api() &&
+  if (knows_heap() && heap.is_plain() && !is_watched(PyThreadState_Get()) &&
       !has_other_descriptors()) {
     finds_memory([&] {
       Inventory inventory;
