@@ -47,6 +47,7 @@ SILENT = [
     "kept = Node(); weakref.finalize(kept, print, 'finalize')",
     "local = threading.local(); local.kept = Node()",
     "import datetime; kept = Node(capsule(None))",
+    "sys.unraisablehook = print",
     "pipe = os.pipe(); sys.exit(3)",
 ]
 
@@ -70,7 +71,6 @@ AUDIBLE = {
     "threading.Thread(target=time.sleep, args=[99], daemon=True).start()": "",
     "kept = Node(); table = weakref.WeakValueDictionary({Key(): kept})": "hash",
     "os.close(0); kept = Node(os.scandir())": "unclosed",
-    "sys.unraisablehook = print": "",
     "kept = Node((capsule('puts'),))": "",
     "sys.modules['slots'] = kept = type(sys)('slots'); kept.__file__ = 'slots.so'": "",
     "sys.setprofile(lambda *_: None)": "",
@@ -109,13 +109,27 @@ def test_an_allocator_that_may_check_gets_its_blocks_back(settings):
     assert not compare("", **settings)[0]
 
 
-def test_output_that_cannot_be_flushed_fails_as_usual():
+HOOK = "kept = Node(); sys.unraisablehook = lambda _: setattr(kept, 'held', Complainer())"
+
+
+@pytest.mark.parametrize(("source", "told"), [("", b"No space left"), (HOOK, b"died")])
+def test_output_that_cannot_be_flushed_fails_as_usual(source, told):
+    source = f"""import os, sys
+class Node: pass
+class Complainer:
+    def __init__(self): self.cycle = self
+    def __del__(self, write=os.write): write(2, b"died")
+{source}
+print(1)"""
+
     def outcome(mode):
         with open("/dev/full", "w") as full:
-            command = [sys.executable, "-c", "print(1)"]
+            command = [sys.executable, "-c", source]
             settings = environment(mode, {"PYTHONUNBUFFERED": ""})
             done = subprocess.run(command, env=settings, stdout=full, stderr=subprocess.PIPE)
         return done.returncode, done.stderr
 
-    assert outcome("1") == outcome("0")
-    assert outcome("1")[0] == 120
+    status, printed = outcome("1")
+    assert (status, printed) == outcome("0")
+    assert status == 120
+    assert told in printed
