@@ -92,6 +92,7 @@ def compare(source, **settings):
 
 
 @pytest.mark.skipif(hasattr(sys, "gettotalrefcount"), reason="a debug build counts what is left")
+@pytest.mark.skipif((3, 14) <= sys.version_info < (3, 14, 5), reason="an incremental collector")
 @pytest.mark.parametrize("source", SILENT)
 def test_a_silent_heap_is_left(source):
     assert compare(source)[0]
