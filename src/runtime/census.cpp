@@ -14,12 +14,7 @@ constexpr Clock::duration kSample = 500us;
 constexpr Clock::duration kPeriod = kWeight * kSample;
 
 // It lags by a few milliseconds, and costs a fraction of the exact one.
-Clock::time_point roughly_now() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return Clock::time_point(std::chrono::seconds(now.tv_sec) +
-                           std::chrono::nanoseconds(now.tv_nsec));
-}
+Clock::time_point roughly_now() { return Clock::time_point(read_clock(CLOCK_MONOTONIC_COARSE)); }
 
 }  // namespace
 

@@ -19,6 +19,14 @@ namespace ktjit::runtime {
 
 using Clock = std::chrono::steady_clock;
 
+// For the system's other clocks. Those of processor time stand still while a program sleeps or
+// others have the processor.
+inline Clock::duration read_clock(clockid_t clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
+
 struct Settings {
   bool eager = false;
   std::vector<std::string> excluded;  // patterns for "module:qualified.name"

@@ -22,17 +22,10 @@ constexpr Clock::duration kLifeOfDraft = std::chrono::milliseconds(200);
 // How long a place that has lost its version waits for the next one, in events.
 int back_off(int rounds) { return rounds < 6 ? 0 : 16 << std::min((rounds - 6) / 2, 12); }
 
-// Unlike the time of day, it stands still while a program sleeps or others have the processor.
-Clock::duration processor_time(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
-}
-
 }  // namespace
 
 Clock::duration Engine::time_used() {
-  Clock::duration before = std::exchange(process_time_, processor_time(CLOCK_PROCESS_CPUTIME_ID));
+  Clock::duration before = std::exchange(process_time_, read_clock(CLOCK_PROCESS_CPUTIME_ID));
   return time_used_ += std::max(process_time_ - before, Clock::duration{});
 }
 
@@ -91,18 +84,18 @@ Version* Engine::work_on(Draft draft) {
   bool is_quiet = version.kind == Version::Kind::Quiet;
   bool may_pause = !is_quiet && !draft_.version && !settings.eager && !settings.switches.verify;
   journal::Compiling compiling(version.code);
-  Clock::duration start = processor_time(CLOCK_THREAD_CPUTIME_ID);
+  Clock::duration start = read_clock(CLOCK_THREAD_CPUTIME_ID);
   // The time of day is the cheaper to ask for, but it also passes while others have the processor.
   auto is_due = [&, earliest = Clock::now() + kWorkBeforePause] {
     return compiled.assumptions.instructions > kSmallVersion && Clock::now() > earliest &&
-           processor_time(CLOCK_THREAD_CPUTIME_ID) - start > kWorkBeforePause;
+           read_clock(CLOCK_THREAD_CPUTIME_ID) - start > kWorkBeforePause;
   };
   nesting_++;
   jit::Compilation::Progress progress{};
   do {
     progress = draft.compilation->step({space_, stubs, version.cell}, compiled);
   } while (progress == Unfinished && !(may_pause && is_due()));
-  Clock::duration spent = processor_time(CLOCK_THREAD_CPUTIME_ID) - start;
+  Clock::duration spent = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
   if (!--nesting_) statistics.compiling += spent;
   statistics.longest_pause = std::max(statistics.longest_pause, spent);
   draft.spent += spent;

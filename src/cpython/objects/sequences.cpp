@@ -11,6 +11,7 @@
 #include "cpython/objects/sequences.h"
 #include "cpython/objects/tables.h"
 #include "cpython/objects/text.h"
+#include "support/exact_sum.h"
 
 namespace ktjit::cpython {
 namespace {
@@ -277,10 +278,7 @@ PyObject* sum_of(PyObject* sequence) {
   double error = 0;
   for (PyObject* item : items) {
     if (!PyFloat_CheckExact(item)) return nullptr;
-    double addend = PyFloat_AS_DOUBLE(item);
-    double before = std::exchange(total, total + addend);
-    double taken = total - before;
-    error += (before - (total - taken)) + (addend - taken);
+    error += add_exactly(total, PyFloat_AS_DOUBLE(item));
   }
   return std::isfinite(error) ? box_float(total + error) : nullptr;
 }

@@ -6,6 +6,7 @@
 
 #include "jit/frontend/builder/helper.h"
 #include "jit/frontend/lowering.h"
+#include "support/exact_sum.h"
 
 namespace ktjit::frontend {
 namespace {
@@ -63,9 +64,7 @@ double float_norm(double x, double y, double z) {
   double error = 0;
   for (double part : {x, y, z}) {
     double square = part * part;
-    double before = std::exchange(sum, sum + square);
-    double taken = sum - before;
-    error += (before - (sum - taken)) + (square - taken) + error_of_square(part, square);
+    error += add_exactly(sum, square) + error_of_square(part, square);
   }
   if (!is_moderate(sum)) return x == 0 && y == 0 && z == 0 ? 0 : NAN;
   double root = std::sqrt(sum);
