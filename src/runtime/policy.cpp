@@ -49,7 +49,7 @@ int reluctance(cpython::Frame* frame) {
   constexpr int kVersionsForFree = 10;
   constexpr int kMostForTime = 32;
   constexpr int kMostSteps = 8;
-  constexpr Clock::duration kTimePerStep = 50ms;  // which asks for 20,000 calls a second
+  constexpr Clock::duration kTimePerStep = 50ms;  // which asks for 5,000 calls a second
   constexpr int kMostForThrift = 10;
   constexpr int kMostForMemory = 4000;
   constexpr int kWhileImporting = 128;
@@ -100,13 +100,22 @@ bool is_warm(PyCodeObject* code, cpython::Frame* frame, bool is_jump) {
 int weigh_arrival(Code& code, const Gate& gate, cpython::Frame* frame) {
   bool only_counts =
       frame && gate.stage == Stage::Counting && !code.is_recording() && !code.trial.is_running();
-  if (!only_counts || !is_large_program()) return engine->census.keep_time(), 1;
+  if (!only_counts || !(is_large_program() || gate.wait > 1)) return engine->census.keep_time(), 1;
   code.is_recursive = code.is_recursive || (!gate.is_loop && is_recursive(frame));
   return engine->census.weigh(frame, !gate.is_loop && !code.is_recursive);
 }
 
+// An outer loop gets hot by the turns of those within. But its version has all the rest of the
+// function too, so one that has been kept waiting needs turns of its own, and more in long code.
+int progress_of_loop(const Code& code, const Gate& gate) {
+  constexpr int kShortCode = 60;  // instructions
+  if (gate.wait <= 2) return std::min(code.loop_turns, gate.count * 4);
+  return std::min(code.loop_turns, gate.count) /
+         std::clamp(static_cast<int>(code.sites.size()) / kShortCode, 1, 4);
+}
+
 bool is_hot(const Code& code, Gate& gate, cpython::Frame* frame) {
-  int progress = gate.is_loop ? std::min(code.loop_turns, gate.count * 4) : gate.count;
+  int progress = gate.is_loop ? progress_of_loop(code, gate) : gate.count;
   if (progress < (gate.is_loop ? kTurnsBeforeRecording : kCallsBeforeRecording) * gate.wait)
     return false;
   if (gate.wait >= reluctance(frame ? frame : cpython::current_frame(PyThreadState_GetUnchecked())))
@@ -207,7 +216,7 @@ Version* arrive(Code& code, int index, cpython::Frame* frame) {
   bool eager = engine->settings.eager;
   int weight = weigh_arrival(code, gate, frame);
   gate.count += weight;
-  if (gate.is_loop && weight) {
+  if (gate.is_loop) {
     note_turn(code, index);
     bool counts_as_call = ++code.loop_turns % kTurnsPerCall == 0;
     if (counts_as_call && code.top.stage == Stage::Counting) code.top.count += weight;
