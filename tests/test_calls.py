@@ -4,7 +4,7 @@ import ctypes
 import functools
 import operator
 import sys
-from itertools import product
+from itertools import chain, product, starmap
 
 from test_harness import (
     HOT,
@@ -429,3 +429,52 @@ def test_a_function_is_called_while_its_own_arguments_are_gathered():
 
     bound = functools.partial(warm(first, 1), [1, 2])
     return never(lambda: first(*map(operator.call, [bound])))(), bound.args
+
+
+@compared(
+    rows=dict.fromkeys(
+        [
+            "g(*(m('a'), m('b')))",
+            "g(*[m('a'), m('b'), m('c')])",
+            "g(*map(m, 'abc'))",
+            "g(*(m('a'),), c=m('c'), b=m('b'))",
+            "g(*(m('a'), m('b')), **{'c': m('c')})",
+            "g(m('a'), m('b'), **{'c': m('c'), 'd': m('d')})",
+            "g(**{'b': m('b'), 'a': m('a'), 'd': m('d')})",
+            "g(*(), b=m('b'), a=m('a'))",
+            "g(*(kept := (m('a'), m('b'))), c=m('c')), len(kept[0].name)",
+            "g(*starmap(g, ((m('a'), m('b')) for _ in 'xy')))",
+            "g(*iter(kept := functools.partial(g, m('a'), m('b'), c=1), 0)), len(kept.args[0].name)",
+        ]
+    )
+)
+def test_spread_temporaries_die_in_order_in_a_function_that_c_code_has_called(source, _):
+    log = []
+
+    def g(a=None, b=None, c=None, **rest):
+        local = Mortal(log, "local")  # noqa: F841
+        rest.clear()
+        log.append("returns")
+        return 0
+
+    names = {
+        "g": g,
+        "m": functools.partial(Mortal, log),
+        "starmap": starmap,
+        "functools": functools,
+    }
+    caller = never(define(source, names))
+    list(map(warm(g, 1), range(10)))
+    log.clear()
+    caller(1)
+    return log
+
+
+@compared
+def test_a_function_is_called_with_the_same_keywords_while_its_arguments_are_gathered():
+    def g(*args, k=None):
+        return k
+
+    list(map(warm(g, 1), range(10)))
+    last = iter(functools.partial(g, k=1), 1)
+    return never(lambda: g(*chain(range(10), last), k=1))()

@@ -8,6 +8,7 @@ from test_harness import (
     HOT,
     Mortal,
     assert_compiled,
+    assert_inlines,
     compared,
     define,
     entries,
@@ -342,3 +343,38 @@ def test_a_tool_that_starts_within_a_step_sees_its_stop_iteration(_, is_async):
     is_reported = not is_async or sys.version_info < (3, 15)
     assert (("consume" if is_async else "loop", StopIteration) in seen) == is_reported
     return seen
+
+
+class Witness:
+    def __init__(self, log, number):
+        self.log, self.number = log, number
+
+    def __del__(self):
+        self.log.append((self.number, sys._getframe(1).f_code.co_name))
+
+
+@compared(
+    rows=dict.fromkeys(
+        [
+            "sum(1 for x in a.pop())",
+            "any(x is None for x in a.pop())",
+            "all(x is None for x in a.pop())",
+            "len(list(x is None for x in a.pop()))",
+            "sum(i for i, x in enumerate(a.pop()))",
+            "sum(1 for x, y in zip(a.pop(), a.pop()))",
+        ]
+    )
+)
+def test_a_temporary_dies_within_the_generator_that_runs_over_it(source, _):
+    log = []
+
+    @never
+    def lists(make):
+        items = [make(log, 1), (make(log, 2),), make(log, 3)]
+        return [items * 2, items][2 - source.count("pop") :]
+
+    function = define(source, {})
+    for _ in range(HOT):
+        outcome(function, lists(lambda *_: []))
+    assert_inlines(function, "f.<locals>.<genexpr>")
+    return [outcome(function, lists(Witness)) for _ in range(40)], log

@@ -1,9 +1,22 @@
 """Monitoring tools, other interpreters, and code that has troubled the compiler."""
 
+import contextlib
+import itertools
+import operator  # noqa: F401
 import re._parser
 import sys
 
-from test_harness import HOT, assert_compiled, checked, compared, define, exercise, outcome, warm
+from test_harness import (
+    HOT,
+    assert_compiled,
+    checked,
+    compared,
+    define,
+    exercise,
+    never,
+    outcome,
+    warm,
+)
 
 
 def work(n):
@@ -79,3 +92,118 @@ except ValueError as error:
 finally:
     a = None"""
     return exercise(define(source, {}), [(0, 1), (1, "2"), (1, "x"), (1, None), (2, None)])
+
+
+EVENTS = ["RAISE", "RERAISE", "PY_UNWIND", "PY_RETURN", "EXCEPTION_HANDLED", "STOP_ITERATION"]
+
+
+def attach():
+    sys.monitoring.set_events(3, sum(getattr(sys.monitoring.events, name) for name in EVENTS))
+
+
+def attach_and_fail():
+    attach()
+    raise KeyError
+
+
+class Attacher:
+    def __del__(self):
+        attach()
+
+
+def relay(action):
+    return action()
+
+
+def guarded(action):
+    try:
+        return action()
+    finally:
+        action = None
+
+
+def ending(action, result=None):
+    yield 1
+    action()
+    return result
+
+
+def holding(action):
+    kept = action()  # noqa: F841
+    yield 1
+    return 5
+
+
+def temporary(action):
+    return [action(), 1]
+
+
+@compared(
+    rows=dict.fromkeys(
+        [
+            "a()",
+            "relay(a)",
+            "guarded(a)",
+            "operator.call(a)",
+            "relay(action=a)",
+            "relay(*[a])",
+            "try: a()\n    except KeyError: pass",
+            "for _ in ending(a): pass",
+            "for _ in ending(a, 5): pass",
+            "for _ in temporary(a): pass",
+            "for _ in iter(temporary(a)): pass",
+            "for _ in (x for x in temporary(a)): pass",
+        ]
+    )
+)
+def test_a_tool_that_starts_within_an_instruction_sees_how_it_ends(statement, _):
+    monitoring, seen = sys.monitoring, []
+    monitoring.use_tool_id(3, "latecomer")
+    for name in EVENTS:
+
+        def note(code, offset, value, name=name):
+            seen.append((name, code.co_name, offset, repr(value)))
+
+        monitoring.register_callback(3, getattr(monitoring.events, name), note)
+
+    @never
+    def run(function, batches):
+        with contextlib.suppress(KeyError):
+            for batch in batches:
+                function(batch)
+        monitoring.set_events(3, 0)
+        assert_compiled(function)
+
+    idle = [lambda: None]
+    for last in attach_and_fail, attach, Attacher:
+        for batches in [idle * HOT + [last]], [idle] * HOT + [[last]]:
+            run(define(f"for a in actions:\n    {statement}", globals(), "actions"), batches)
+    return seen
+
+
+@compared
+def test_a_tool_that_a_finalizer_starts_sees_what_a_generator_has_returned():
+    monitoring, seen = sys.monitoring, []
+    monitoring.use_tool_id(3, "latecomer")
+    event = monitoring.events.STOP_ITERATION
+    monitoring.register_callback(3, event, lambda code, _, error: seen.append(repr(error)))
+    function = define("for make in a:\n    for _ in holding(make): pass", globals())
+    function([object] * 3 * HOT + [Attacher])
+    monitoring.set_events(3, 0)
+    assert_compiled(function)
+    return seen
+
+
+@compared
+def test_a_tracer_that_starts_in_the_last_step_of_a_loop_raises_at_the_next_line():
+    def tracer(frame, event, _):
+        if event == "line":
+            raise KeyError
+
+    def step(counter=itertools.count()):  # noqa: B008
+        if next(counter) < 3 * HOT:
+            return 1
+        sys._getframe(1).f_trace = tracer
+        sys.settrace(lambda *_: None)
+
+    return outcome(exec, "for x in iter(step, None):\n    y = x\ndone = 1", {"step": step})

@@ -51,8 +51,8 @@ struct ExitTable {
 };
 
 // How an in-frame version has left its frame, in the low bits of a word whose rest is the index of
-// the instruction that it has stopped at.
-enum class Leaving : uint8_t { Yield = 1, Delegate, Return };
+// the instruction that it has stopped at. With Start, it is about to send None to a generator.
+enum class Leaving : uint8_t { Start, Yield, Delegate, Return };
 constexpr int kLeavingBits = 2;
 
 // What the shared exit stub saves: the general registers by number, then the float registers.

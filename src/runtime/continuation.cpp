@@ -70,8 +70,8 @@ int complete_call(Frame* frame, const Bytecode& bytecode, const ir::FrameState& 
       return complete_call(frame, bytecode, call, result, callee);
     }
     if (!result) return -1;
-    yielded || instruction.opcode == Opcode::Send ? push_value(frame, result) : Py_DECREF(result);
-    return yielded ? waiting.index + 1 : instruction.target;
+    push_value(frame, result);
+    return yielded ? waiting.index + 1 : instruction.taking_result();
   }
   std::vector<PyObject*> operands(waiting.operands);
   for (size_t i = operands.size(); i-- > 0;) operands[i] = pop_value(frame);

@@ -5,6 +5,7 @@
 
 #include "cpython/interpreter/async_generators.h"
 #include "cpython/interpreter/calls.h"
+#include "cpython/interpreter/chains.h"
 #include "cpython/interpreter/generators.h"
 #include "cpython/interpreter/intercepts.h"
 #include "cpython/memory/arenas.h"
@@ -42,6 +43,7 @@ void on_events_set(PyCodeObject* code) {
   // Another tool would see a call through our entry as a call of C code.
   engine->remove_entries();
   engine->tool_changes++;
+  cpython::forget_chains();
   if (!code) engine->stop_all_recording();
   if (Code* known = code ? Engine::find(code) : nullptr) {
     known->is_monitored = true;
@@ -57,7 +59,11 @@ const char* Engine::start(Settings given) {
   random.seed(settings.seed);
   interpreter = PyInterpreterState_Get();
   if (const char* problem = cpython::verify_layout()) return problem;
-  std::optional<x64::Stubs> made = x64::make_stubs(space_, {on_exit, finish_call, call_uncompiled});
+  auto finish_callee = [](PyThreadState* thread) {
+    return give_to_caller(thread, finish_call(thread));
+  };
+  std::optional<x64::Stubs> made =
+      x64::make_stubs(space_, {on_exit, finish_callee, call_uncompiled});
   if (!made) return "this process may not have executable memory";
   stubs = *made;
   for (auto [name, code] : stubs.all)
@@ -85,6 +91,7 @@ const char* Engine::start(Settings given) {
   }
   cpython::supply_arenas();
   cpython::route_calls(call_function, enter_from_c);
+  cpython::watch_chains();
   cpython::route_resumes(resume_generator);
   cpython::route_async_resumes(resume_generator);
   return nullptr;

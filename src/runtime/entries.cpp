@@ -1,7 +1,9 @@
 #include "runtime/entries.h"
 
+#include "cpython/interpreter/arguments.h"
 #include "cpython/interpreter/calls.h"
 #include "cpython/interpreter/frame.h"
+#include "cpython/interpreter/unwinding.h"
 #include "jit/recorder.h"
 #include "runtime/exits.h"
 #include "runtime/policy.h"
@@ -51,7 +53,7 @@ void take_over(PyThreadState* thread, Code& code, int index, Frame* frame) {
   x64::Outcome outcome =
       engine->stubs.enter_frame(thread, version->compiled.code.start, function_of(frame));
   if (outcome.exited()) {
-    if (!finish_in_frame(thread)) redirect_to_raise(frame);
+    if (!finish_in_frame(thread)) redirect_to_raise(thread);
     return;
   }
   const Instruction& last = code.bytecode.instructions[outcome.instruction()];
@@ -71,7 +73,7 @@ void call_in_place(PyThreadState* thread, const Code& code, Frame* frame) {
   unlink_frame(thread);
   PyObject* result = run_call(thread, function_of(frame), code);
   relink_frame(thread, frame);
-  result ? redirect_to_return(frame, result) : redirect_to_raise(frame);
+  result ? redirect_to_return(thread, result) : redirect_to_raise(thread);
 }
 
 // If not, it could tell that a caller through the vectorcall entry holds on to an argument.
@@ -217,9 +219,10 @@ PyObject* call_function(PyThreadState* thread, PyObject* function, PyObject** ar
                         size_t positional, PyObject* names) {
   Code* code = code_of_function(function);
   // The stub reads past the last argument, which is harmless on the C stack.
-  if (is_direct(code, positional, names) && engine->is_open(thread))
-    return run_call(thread, function, *code, args);
-  return bind_and_call(thread, function, args, positional, names, code);
+  return give_to_caller(thread,
+                        is_direct(code, positional, names) && engine->is_open(thread)
+                            ? run_call(thread, function, *code, args)
+                            : bind_and_call(thread, function, args, positional, names, code));
 }
 
 PyObject* call_uncompiled(PyThreadState* thread) {
@@ -227,7 +230,8 @@ PyObject* call_uncompiled(PyThreadState* thread) {
   Code& code = *code_of_function(function);
   engine->census.keep_time();
   count_unheard_call(code);
-  return call_bound(thread, function, x64::arguments + 1, code.bytecode.parameters);
+  return give_to_caller(thread,
+                        call_bound(thread, function, x64::arguments + 1, code.bytecode.parameters));
 }
 
 }  // namespace ktjit::runtime

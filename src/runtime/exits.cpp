@@ -2,6 +2,7 @@
 
 #include "cpython/interpreter/frame.h"
 #include "cpython/interpreter/generators.h"
+#include "cpython/interpreter/unwinding.h"
 #include "cpython/memory/memory.h"
 #include "cpython/memory/pacing.h"
 #include "cpython/objects/shapes.h"
@@ -33,6 +34,7 @@ struct Departure {
   Version* version = nullptr;
   jit::Exit* exit = nullptr;
   bool raised = false;
+  bool callee_raised = false;
 };
 
 // No foreign code runs between an exit and the finishing of it, so one of these is enough.
@@ -162,14 +164,15 @@ class Finisher {
     if (engine->settings.force_invalidation) invalidate_at_random(*work_.version);
     for (PyObject* object : work_.doomed) Py_DECREF(object);
     if (work_.frames.empty()) return true;
-    bool ready = work_.raised || exit.mode == Mode::Raise ? raise(work_.frames[0])
+    bool ready = work_.raised || exit.mode == Mode::Raise
+                     ? raise(work_.frames[0], work_.callee_raised)
                  : exit.frame_count ? go_on(work_.frames[0], exit.next)
                                     : receive(work_.frames[0], work_.result, {});
     for (size_t i = 1; i < work_.frames.size(); i++) {
       Ref callee = Ref::borrow(work_.frames[i].state.continuation == ir::Continuation::Operator
                                    ? function_of(current_frame(thread_))
                                    : nullptr);
-      PyObject* result = ready ? evaluate(thread_) : abandon_frame(thread_);
+      PyObject* result = interpret_frame(thread_, ready);
       ready = receive(work_.frames[i], result, std::move(callee));
     }
     return ready;
@@ -178,7 +181,7 @@ class Finisher {
   PyObject* finish_call() {
     bool ready = run(false);
     if (work_.frames.empty()) return work_.result;
-    return ready ? evaluate(thread_) : abandon_frame(thread_);
+    return interpret_frame(thread_, ready);
   }
 
  private:
@@ -228,13 +231,18 @@ class Finisher {
     }
   }
 
-  bool raise(const Image& image) {
-    return unwind(thread_, image.unit->bytecode, instruction(image));
+  bool raise(const Image& image, bool in_callee) {
+    return unwind(thread_, image.unit->bytecode, instruction(image), in_callee);
   }
 
   bool go_on(const Image& image, int next) {
     const Bytecode& bytecode = image.unit->bytecode;
     Frame* frame = current_frame(thread_);
+    if (const Instruction& at = instruction(image);
+        at.opcode == Opcode::ForIter && next == at.target) {
+      if (PyObject* result = take_kept_result())
+        push_value(frame, result), next = at.taking_result();
+    }
     if (bytecode.instructions[next].is_implied) push_value(frame, absent()), next++;
     // Where a loop drops its iterator itself, the interpreter never runs that instruction.
     if (const Instruction& at = bytecode.instructions[next]; at.offset < at.start) {
@@ -244,17 +252,20 @@ class Finisher {
     }
     int start = bytecode.instructions[next].start;
     if (next <= bytecode.first_traced) engine->restarted = frame;
-    if (!monitoring::report_line(code_of(frame), instruction(image).offset, start))
-      return raise(image);
     set_position(frame, start);
-    return true;
+    return monitoring::report_line(code_of(frame), instruction(image).offset, start) ||
+           unwind(thread_, bytecode, bytecode.instructions[next]);
   }
 
   bool receive(const Image& image, PyObject* result, Ref callee) {
     int next = complete_call(current_frame(thread_), image.unit->bytecode, image.state, result,
                              callee.get());
     callee = {};
-    return next >= 0 ? go_on(image, next) : raise(image);
+    if (next >= 0) return go_on(image, next);
+    // A call comes to a generator or a special method by way of C code.
+    Continuation how = image.state.continuation;
+    bool is_indirect = how == Continuation::Resume || how == Continuation::Operator;
+    return raise(image, !result && !(is_indirect && instruction(image).opcode == Opcode::Call));
   }
 
   PyThreadState* thread_;
@@ -289,11 +300,16 @@ PyObject* finish_call(PyThreadState* thread) { return Finisher(thread).finish_ca
 
 bool finish_in_frame(PyThreadState* thread) { return Finisher(thread).run(true); }
 
-PyObject* abandon_frame(PyThreadState* thread) {
-  Frame* frame = current_frame(thread);
-  monitoring::report_exception(PY_MONITORING_EVENT_PY_UNWIND, code_of(frame), position(frame));
+PyObject* interpret_frame(PyThreadState* thread, bool ready) {
+  if (ready) return evaluate(thread);
   pop_frame(thread);
   return nullptr;
+}
+
+PyObject* give_to_caller(PyThreadState* thread, PyObject* result) {
+  // With a tool there, the caller exits at once.
+  if (!result && !engine->reconcile(thread)) pending.callee_raised = true;
+  return result;
 }
 
 }  // namespace ktjit::runtime

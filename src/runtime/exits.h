@@ -17,7 +17,11 @@ PyObject* finish_call(PyThreadState* thread);
 // leaves it ready to go on. False if an error is to leave it instead.
 bool finish_in_frame(PyThreadState* thread);
 
-// Pops the current frame, which an error leaves. Gives null.
-PyObject* abandon_frame(PyThreadState* thread);
+// Runs the current frame to its end if it is `ready` to go on, and pops it if an error leaves it.
+PyObject* interpret_frame(PyThreadState* thread, bool ready);
+
+// For the result of a Python function that compiled code has called. Tools see an error in one at
+// another offset than an error in C code.
+PyObject* give_to_caller(PyThreadState* thread, PyObject* result);
 
 }  // namespace ktjit::runtime

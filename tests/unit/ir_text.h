@@ -17,6 +17,7 @@ inline const ir::Helper kHelpers[] = {
     {.name = "free", .traits = ir::kFrees},
     {.name = "make", .result = ir::Rep::Object, .traits = ir::kOwned | ir::kRemovable},
     {.name = "take", .takes = 1},
+    {.name = "ask", .result = ir::Rep::Int, .traits = ir::kAsksOfHeld},
     {.name = "escape", .result = ir::Rep::Object, .traits = ir::kEscapes | ir::kOwned},
 };
 

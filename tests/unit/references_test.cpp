@@ -24,6 +24,25 @@ TEST_CASE("references: an argument is let go after its last use") {
       Return v1)");
 }
 
+TEST_CASE("references: a question is asked of what is held, or not at all") {
+  check_pass(count, R"(
+    b0:
+      v0:o = Param
+      v1:o = Load v0 heap=4
+      v2:i = Call v1 helper=ask
+      v3:i = Call v0 v1 v0 helper=ask
+      v4:i = Add v2 v3
+      Return v4)",
+             R"(
+    b0:
+      v0:o = Param
+      v1:o = Load v0 heap=4
+      v2:i = Call v0 helper=ask
+      DecRef v0
+      v3:i = Add #1 v2
+      Return v3)");
+}
+
 TEST_CASE("references: a loaded object is borrowed until it is returned") {
   check_pass(count, R"(
     b0:

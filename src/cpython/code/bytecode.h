@@ -162,6 +162,8 @@ struct Instruction {
     return (opcode == Opcode::StoreFast && second == local) ||
            (arg == local && opcode >= Opcode::LoadFastAndClear && opcode <= Opcode::MakeCell);
   }
+  // Where a ForIter or a Send goes with what a generator has returned. A loop drops that.
+  int taking_result() const { return target - (opcode == Opcode::ForIter); }
   bool falls_through() const {
     return opcode != Opcode::Jump && opcode != Opcode::Loop && opcode != Opcode::Return &&
            opcode != Opcode::Raise;

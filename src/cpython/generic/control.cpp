@@ -8,6 +8,7 @@
 #include "cpython/interpreter/frame.h"
 #include "cpython/interpreter/generators.h"
 #include "cpython/interpreter/monitoring.h"
+#include "cpython/interpreter/unwinding.h"
 
 namespace ktjit::cpython::generic {
 namespace {
@@ -55,10 +56,14 @@ PyObject* next_item(const Instruction& instruction, PyObject** words) {
                         Py_TYPE(words[0])->tp_name);
   }
   if (PyObject* item = next(words[0])) return item;
-  if (!PyErr_Occurred()) return absent();
-  if (!PyErr_ExceptionMatches(PyExc_StopIteration)) return nullptr;
-  if (!PyGen_CheckExact(words[0])) report_end(instruction);
-  PyErr_Clear();
+  bool has_raised = PyErr_Occurred();
+  if (has_raised && !PyErr_ExceptionMatches(PyExc_StopIteration)) return nullptr;
+  if (PyGen_CheckExact(words[0])) {
+    keep_result_for_tools(PyThreadState_GetUnchecked());
+  } else if (has_raised) {
+    report_end(instruction);
+  }
+  if (has_raised) PyErr_Clear();
   return absent();
 }
 

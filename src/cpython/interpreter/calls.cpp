@@ -1,7 +1,5 @@
 #include "cpython/memory/heap.h"
 //
-#include <internal/pycore_instruments.h>
-
 #include <algorithm>
 
 #include "cpython/interpreter/calls.h"
@@ -84,80 +82,6 @@ PyObject* call_function_spread(PyObject* function, Ref tuple, Ref dict) {
   release_now(tuple.release());
   if (dict) release_now(dict.release());
   return function_call(PyThreadState_GetUnchecked(), function, args, positional, names.get());
-}
-
-int running_opcode(Frame* frame) {
-  int opcode = frame->instr_ptr->op.code;
-  return opcode == INSTRUMENTED_INSTRUCTION
-             ? code_of(frame)->_co_monitoring->per_instruction_opcodes[position(frame)]
-             : opcode;
-}
-
-// A specialized call whose guard fails goes on as an unspecialized one, under its own opcode.
-bool is_call(int opcode) {
-  return opcode == CALL || opcode == CALL_KW ||
-         (opcode >= CALL_ALLOC_AND_ENTER_INIT && opcode <= CALL_TYPE_1 &&
-          !release::is_spread_call(opcode));
-}
-
-// Compiled code keeps no stack in its frames.
-bool may_be_on_stack(Frame* frame, PyObject* const* args) {
-  const void* base = _PyFrame_Stackbase(frame);
-  return release::kTaggedSlots ? frame->localsplus + depth(frame) > base : args > base;
-}
-
-// Whether the interpreter is at `function(*arguments)`, or has just been.
-bool may_spread_into(Frame* frame, PyObject* function) {
-  std::span stack(_PyFrame_Stackbase(frame), static_cast<size_t>(code_of(frame)->co_stacksize));
-  auto is_function = [=](const release::Slot& slot) {
-    return std::bit_cast<uintptr_t>(slot) >> 1 == reinterpret_cast<uintptr_t>(function) >> 1;
-  };
-  return depth(frame) != code_of(frame)->co_nlocalsplus && std::ranges::any_of(stack, is_function);
-}
-
-// Empties the tuple of such a call, if nothing else has it.
-[[gnu::noinline]] bool take_from_tuple(Frame* frame, PyObject* function, PyObject* const* args,
-                                       size_t count) {
-  std::optional<Bytecode> bytecode;
-  finds_memory([&] { bytecode = decode(code_of(frame)); });
-  if (!bytecode) return false;
-  const Instruction& call = bytecode->instructions[bytecode->index_at[position(frame)]];
-  release::Slot* operands = frame->localsplus + bytecode->locals + call.depth - call.pops;
-  PyObject* keywords = call.pops > 3 ? release::peek(operands[3]) : nullptr;
-  if (release::peek(operands[0]) != function || (keywords && PyDict_GET_SIZE(keywords)))
-    return false;
-  auto* items = const_cast<PyObject**>(args);
-  auto* tuple = reinterpret_cast<PyObject*>(reinterpret_cast<char*>(items) -
-                                            offsetof(PyTupleObject, ob_item));
-  if (release::peek(operands[2]) != tuple || !PyTuple_CheckExact(tuple) || Py_REFCNT(tuple) != 1 ||
-      release::is_borrowed(operands[2])) {
-    return false;
-  }
-  std::fill_n(items, count, Py_None);
-  return true;
-}
-
-// Where the interpreter's stack holds these arguments for a direct call of `function`, or null.
-release::Slot* arguments_on_stack(Frame* frame, PyObject* function, PyObject* const* args,
-                                  size_t count, bool has_names) {
-  release::Slot* base = _PyFrame_Stackbase(frame);
-  release::Slot* slots = nullptr;
-  if constexpr (release::kTaggedSlots) {
-    slots = frame->localsplus + depth(frame) - has_names - count;
-  } else {
-    slots = reinterpret_cast<release::Slot*>(const_cast<PyObject**>(args));
-  }
-  if (slots <= base || slots > base + code_of(frame)->co_stacksize) return nullptr;
-  size_t written = frame->instr_ptr->op.arg;
-  bool direct = count == written + 1
-                    ? release::peek(slots[-1]) == function
-                    : count == written && slots > base + 1 && !release::peek(slots[-1]) &&
-                          release::peek(slots[-2]) == function;
-  return direct && std::equal(
-                       args, args + count, slots,
-                       [](PyObject* arg, release::Slot slot) { return arg == release::peek(slot); })
-             ? slots
-             : nullptr;
 }
 
 }  // namespace
@@ -326,31 +250,6 @@ PyObject* call_spread_taking(const Instruction& instruction, PyObject** words) {
   }
   release_all({words, static_cast<size_t>(instruction.pops)});
   return result;
-}
-
-bool take_arguments(PyThreadState* thread, PyObject* function, PyObject* const* args, size_t count,
-                    bool has_names, PyObject** owned) {
-  copy_words(args, static_cast<intptr_t>(count), owned);
-  Frame* frame = thread->current_frame;
-  bool runs_code = frame && frame->owner <= FRAME_OWNED_BY_FRAME_OBJECT;
-  int opcode = runs_code && count ? running_opcode(frame) : NOP;
-  bool spreads = release::is_spread_call(opcode) && may_spread_into(frame, function);
-  if (spreads && take_from_tuple(frame, function, args, count)) return false;
-  release::Slot* slots =
-      is_call(opcode) && may_be_on_stack(frame, args) && !_PyFrame_IsIncomplete(frame)
-          ? arguments_on_stack(frame, function, args, count, has_names)
-          : nullptr;
-  for (size_t i = 0; i < count; i++) {
-    // Where locals die last to first, the interpreter holds `self` in a variable of its own, and
-    // lets go of it when the frame would have.
-    bool is_self = release::kReleasesBackwards && slots && i + frame->instr_ptr->op.arg < count;
-    if (slots && !is_self) {
-      release::take(std::exchange(slots[i], release::slot_for(Py_None)));
-    } else {
-      Py_INCREF(args[i]);
-    }
-  }
-  return !spreads;
 }
 
 }  // namespace ktjit::cpython

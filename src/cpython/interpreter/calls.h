@@ -57,12 +57,4 @@ PyObject* call_borrowing(const Instruction& instruction, PyObject** words);
 PyObject* call_taking(const Instruction& instruction, PyObject** words);
 PyObject* call_spread_taking(const Instruction& instruction, PyObject** words);
 
-// When the interpreter calls a function through its vectorcall entry, it keeps the arguments on its
-// stack, or in a tuple there, which it would otherwise move into the new frame. If that is what is
-// happening, this takes the references from there. Either way the caller owns one for each argument
-// afterwards. False if the interpreter is spreading arguments, which it does better without the
-// entry.
-bool take_arguments(PyThreadState* thread, PyObject* function, PyObject* const* args, size_t count,
-                    bool has_names, PyObject** owned);
-
 }  // namespace ktjit::cpython

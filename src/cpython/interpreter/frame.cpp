@@ -5,26 +5,12 @@
 #include <cstring>
 
 #include "cpython/interpreter/frame.h"
-#include "cpython/interpreter/generators.h"
 #include "cpython/interpreter/monitoring.h"
 #include "cpython/memory/memory.h"
 #include "cpython/objects/sequences.h"
 
 namespace ktjit::cpython {
 namespace {
-
-// Instructions that belong to no code object. The offset of the RERAISE must miss every exception
-// table, and it does wherever this array lies, as no code object is around it.
-_Py_CODEUNIT private_return[] = {{.op = {RETURN_VALUE, 0}}};
-_Py_CODEUNIT private_reraise[] = {{.op = {RERAISE, 1}}};
-
-void trim_stack(Frame* frame, int slots) {
-  while (depth(frame) > slots) {
-    set_depth(frame, depth(frame) - 1);
-    if (!release::is_number(frame->localsplus[depth(frame)]))
-      Py_DECREF(take_slot(frame, depth(frame)));
-  }
-}
 
 bool is_indexed(PyObject* object) {
   return release::kCursorSlots && (PyList_CheckExact(object) || PyTuple_CheckExact(object) ||
@@ -170,25 +156,6 @@ void pop_frame(PyThreadState* thread) {
   _PyEval_FrameClearAndPop(thread, frame);
 }
 
-void finish_generator(PyThreadState* thread) {
-  Frame* frame = thread->current_frame;
-  auto* generator = as<PyGenObject>(generator_of(frame));
-  if (frame->frame_obj || generator->gi_exc_state.exc_value) return pop_frame(thread);
-  suspend_generator(thread, as_object(generator), false);
-  frame->instr_ptr--;
-  generator->gi_frame_state = FRAME_CLEARED;
-  int count = depth(frame);
-  set_depth(frame, 0);
-  auto drop = [](release::Slot slot) {
-    if (release::is_borrowed(slot)) return;
-    if (PyObject* object = release::peek(slot); object && !_Py_IsImmortal(object))
-      release_now(object);
-  };
-  for (int i = 0; i < count; i++)
-    drop(frame->localsplus[release::kReleasesBackwards ? count - 1 - i : i]);
-  drop(std::exchange(frame->f_funcobj, release::slot_for({})));
-}
-
 PyObject* pop_compiled_frame(PyThreadState* thread) {
   Frame* frame = thread->current_frame;
   if (frame->owner != FRAME_OWNED_BY_GENERATOR) Py_INCREF(function_of(frame));
@@ -201,46 +168,6 @@ PyObject* evaluate(PyThreadState* thread) {
   monitoring::catch_up(thread, code_of(frame));
   unlink_frame(thread);
   return _PyEval_EvalFrameDefault(thread, frame, 0);
-}
-
-void redirect_to_return(Frame* frame, PyObject* result) {
-  push_value(frame, result);
-  frame->instr_ptr = private_return;
-}
-
-void redirect_to_raise(Frame* frame) {
-  push_value(frame, release::position_object(position(frame)));
-  push_value(frame, PyErr_GetRaisedException());
-  frame->instr_ptr = private_reraise;
-}
-
-void add_traceback(PyThreadState* thread) {
-  if (!PyErr_Occurred()) PyErr_SetString(PyExc_SystemError, "error return without exception set");
-  if (_PyFrame_IsIncomplete(thread->current_frame)) return;
-  PyObject* exception = PyErr_GetRaisedException();
-  Ref frame(as_object(PyThreadState_GetFrame(thread)));
-  PyErr_SetRaisedException(exception);
-  if (frame) PyTraceBack_Here(as<PyFrameObject>(frame.get()));
-}
-
-PyObject* error_position(PyThreadState* thread) {
-  return must_allocate([&] { return release::position_object(position(thread->current_frame)); });
-}
-
-bool unwind(PyThreadState* thread, const Bytecode& bytecode, const Instruction& failed) {
-  Frame* frame = thread->current_frame;
-  if (!failed.reraises) {
-    add_traceback(thread);
-    _PyEval_MonitorRaise(thread, frame, _PyCode_CODE(code_of(frame)) + failed.offset);
-  }
-  trim_stack(frame, bytecode.locals + (failed.handler < 0 ? 0 : failed.handler_depth));
-  if (failed.handler < 0) return false;
-  int handler = bytecode.instructions[failed.handler].start;
-  if (failed.keeps_position) push_value(frame, error_position(thread));
-  monitoring::report_exception(PY_MONITORING_EVENT_EXCEPTION_HANDLED, code_of(frame), handler);
-  push_value(frame, PyErr_GetRaisedException());
-  set_position(frame, handler);
-  return true;
 }
 
 PyObject* new_function(PyObject* code, PyObject* globals) {

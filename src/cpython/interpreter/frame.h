@@ -1,4 +1,4 @@
-// The interpreter's frames: reading, building, running and unwinding them.
+// The interpreter's frames: reading, building and running them.
 #pragma once
 
 #include "cpython/code/bytecode.h"
@@ -51,9 +51,6 @@ void pop_frame(PyThreadState* thread);
 // Runs the current frame to its end in the interpreter, which pops it.
 PyObject* evaluate(PyThreadState* thread);
 
-// Pops the current frame, a generator's that has returned, by the short paths if it can.
-void finish_generator(PyThreadState* thread);
-
 // Compiled code pushes and pops frames itself, and calls these at the ends of a stack chunk.
 void* grow_frame_stack(PyThreadState* thread, intptr_t slots);
 void shrink_frame_stack(PyThreadState* thread, Frame* frame);
@@ -66,18 +63,6 @@ void relink_frame(PyThreadState* thread, Frame* frame);
 
 // Tells a sampling profiler that the current frame is about to leave the chain.
 void note_leaving(PyThreadState* thread);
-
-// Make the interpreter leave a frame that it is running, with no further events or traceback.
-void redirect_to_return(Frame* frame, PyObject* result);
-void redirect_to_raise(Frame* frame);
-
-void add_traceback(PyThreadState* thread);
-// What a handler that wants the position of the error finds on its stack.
-PyObject* error_position(PyThreadState* thread);
-
-// Does what the interpreter does with the error that `failed` has set in the current frame. True if
-// the frame now stands at a handler; if not, its stack is empty and the error is still set.
-bool unwind(PyThreadState* thread, const Bytecode& bytecode, const Instruction& failed);
 
 PyObject* new_function(PyObject* code, PyObject* globals);
 

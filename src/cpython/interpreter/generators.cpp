@@ -5,6 +5,7 @@
 #include "cpython/interpreter/definitions.h"
 #include "cpython/interpreter/frame.h"
 #include "cpython/interpreter/generators.h"
+#include "cpython/interpreter/monitoring.h"
 #include "cpython/memory/memory.h"
 
 namespace ktjit::cpython {
@@ -14,6 +15,7 @@ constexpr int kSendToYield = 1 + INLINE_CACHE_ENTRIES_SEND;  // code units
 
 sendfunc stock_send = nullptr;
 sendfunc routed_send = nullptr;
+PyObject* kept_result = nullptr;
 
 PyObject* routed_next(PyObject* generator) {
   PyObject* result = nullptr;
@@ -100,14 +102,55 @@ void suspend_generator(PyThreadState* thread, PyObject* object, bool delegating)
   frame->previous = nullptr;
 }
 
+bool finish_generator_quietly(PyThreadState* thread) {
+  Frame* frame = thread->current_frame;
+  auto* generator = as<PyGenObject>(generator_of(frame));
+  if (frame->frame_obj || generator->gi_exc_state.exc_value) return false;
+  suspend_generator(thread, as_object(generator), false);
+  frame->instr_ptr--;
+  generator->gi_frame_state = FRAME_CLEARED;
+  int count = depth(frame);
+  set_depth(frame, 0);
+  auto drop = [](release::Slot slot) {
+    if (release::is_borrowed(slot)) return;
+    if (PyObject* object = release::peek(slot); object && !_Py_IsImmortal(object))
+      release_quietly(object);
+  };
+  for (int i = 0; i < count; i++)
+    drop(frame->localsplus[release::kReleasesBackwards ? count - 1 - i : i]);
+  drop(std::exchange(frame->f_funcobj, release::slot_for({})));
+  return true;
+}
+
+void finish_generator(PyThreadState* thread) {
+  if (!finish_generator_quietly(thread)) return pop_frame(thread);
+  if (!deferred_releases().empty()) release_deferred();
+}
+
 bool is_delegating(PyObject* generator) {
   return as<PyGenObject>(generator)->gi_frame_state == kDelegating;
+}
+
+Frame* frame_of(PyObject* generator) { return release::frame_of(as<PyGenObject>(generator)); }
+
+PyObject* delegate_of(Frame* frame) { return release::object_below(frame, release::kCursorSlots); }
+
+void enter_waiting(PyThreadState* thread, PyObject* generator) {
+  enter_generator(thread, generator);
+  frame_of(generator)->instr_ptr -= kSendToYield + 1;
+}
+
+void enter_below(PyThreadState* thread, std::span<PyObject* const> waiting) {
+  PyObject* running = generator_of(thread->current_frame);
+  thread->exc_info = as<PyGenObject>(running)->gi_exc_state.previous_item;
+  unlink_frame(thread);
+  for (PyObject* generator : waiting) enter_waiting(thread, generator);
+  enter_generator(thread, running);
 }
 
 // This is paid for each level of each item, so the thread's own fields are written only once.
 PyObject* enter_delegating(PyThreadState* thread, PyObject* object, bool (*may_pass)(PyCodeObject*),
                            int& count) {
-  constexpr int kSpareCalls = 16;
   Frame* below = thread->current_frame;
   _PyErr_StackItem* handled = thread->exc_info;
   PyCodeObject* checked = nullptr;
@@ -116,7 +159,7 @@ PyObject* enter_delegating(PyThreadState* thread, PyObject* object, bool (*may_p
        entered < most && is_delegating(object); entered++) {
     auto* generator = as<PyGenObject>(object);
     Frame* frame = release::frame_of(generator);
-    PyObject* inner = release::object_below(frame, release::kCursorSlots);
+    PyObject* inner = delegate_of(frame);
     if (!PyGen_CheckExact(inner) && !PyCoro_CheckExact(inner)) break;
     if (_PyFrame_GetCode(frame) != checked && !may_pass(checked = _PyFrame_GetCode(frame))) break;
     generator->gi_frame_state = FRAME_EXECUTING;
@@ -127,7 +170,8 @@ PyObject* enter_delegating(PyThreadState* thread, PyObject* object, bool (*may_p
   }
   thread->current_frame = below;
   thread->exc_info = handled;
-  thread->py_recursion_remaining -= count = entered;
+  thread->py_recursion_remaining -= entered;
+  count += entered;
   return object;
 }
 
@@ -150,6 +194,14 @@ void suspend_delegating(PyThreadState* thread, int count) {
 void stop_iteration(PyObject* value) {
   Py_IsNone(value) ? PyErr_SetNone(PyExc_StopIteration) : void(_PyGen_SetStopIterationValue(value));
 }
+
+void keep_result_for_tools(PyThreadState* thread) {
+  if (monitoring::others_listen(thread) ||
+      monitoring::others_listen_to(code_of(thread->current_frame)))
+    _PyGen_FetchStopIterationValue(&kept_result);
+}
+
+PyObject* take_kept_result() { return std::exchange(kept_result, nullptr); }
 
 PyObject* generator_of(Frame* frame) {
   return reinterpret_cast<PyObject*>(reinterpret_cast<char*>(frame) -

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "cpython/python.h"
 
@@ -24,15 +25,35 @@ void enter_generator(PyThreadState* thread, PyObject* generator);
 void suspend_generator(PyThreadState* thread, PyObject* generator, bool delegating);
 bool is_suspended(PyObject* generator);
 
+// Pops the current frame, a generator's that has returned, by the short paths if it can.
+void finish_generator(PyThreadState* thread);
+// The same as a quiet release. False, having changed nothing, if there is more to do.
+bool finish_generator_quietly(PyThreadState* thread);
+
+// So many calls before the recursion limit, each frame of a chain is resumed on its own.
+constexpr int kSpareCalls = 16;
+
 bool is_delegating(PyObject* generator);
-// Enters each generator that passes what it is sent on to another, standing at the instruction that
-// sends, while `may_pass` agrees to its code. Gives the one at the end, and counts the others.
+Frame* frame_of(PyObject* generator);
+// Of a frame that is suspended in a delegation, or stands at the instruction that sends.
+PyObject* delegate_of(Frame* frame);
+// Enters a generator that passes what it is sent on to another, standing at that instruction.
+void enter_waiting(PyThreadState* thread, PyObject* generator);
+// Does so for each of these, below the generator that is running.
+void enter_below(PyThreadState* thread, std::span<PyObject* const> waiting);
+// Does so down a chain, while `may_pass` agrees to the code. Gives the generator at the end, and
+// adds the others to `count`.
 PyObject* enter_delegating(PyThreadState* thread, PyObject* generator,
                            bool (*may_pass)(PyCodeObject*), int& count);
 // Suspends so many of them again.
 void suspend_delegating(PyThreadState* thread, int count);
+
 // Sets the error with which `next` reports that a generator has returned this.
 void stop_iteration(PyObject* value);
+// For a loop whose generator has returned, with that error or none. If a tool has begun to listen,
+// compiled code is about to exit, and the interpreter needs the result to report the end.
+void keep_result_for_tools(PyThreadState* thread);
+PyObject* take_kept_result();
 PyObject* generator_of(Frame* frame);
 // What a generator's state may be. Those below kRunning can be resumed.
 extern const int kNotStarted, kSuspended, kDelegating, kRunning, kFinished;

@@ -3,6 +3,7 @@
 #include <internal/pycore_instruments.h>
 
 #include <algorithm>
+#include <span>
 
 #include "cpython/interpreter/monitoring.h"
 
@@ -218,6 +219,10 @@ void report_exception(int event, PyCodeObject* code, int offset) {
   bool unwinding = event == PY_MONITORING_EVENT_PY_UNWIND;
   PyMonitoringState state{unwinding ? others.unwind : others.handled, 0};
   if (thread->tracing) return;
+  if (_PyCoMonitoringData* own = code->_co_monitoring) {
+    std::span local(own->local_monitors.tools);
+    if (event < std::ssize(local)) state.active |= local[event];
+  }
   (unwinding ? PyMonitoring_FirePyUnwindEvent : PyMonitoring_FireExceptionHandledEvent)(
       &state, as_object(code), offset * 2);
 }

@@ -6,6 +6,7 @@
 #include "cpython/foreign/ctypes.h"
 #include "cpython/foreign/ndarrays.h"
 #include "cpython/interpreter/async_generators.h"
+#include "cpython/interpreter/chains.h"
 #include "cpython/layout.h"
 #include "cpython/memory/memory.h"
 #include "cpython/objects/set_entries.h"
@@ -49,8 +50,14 @@ using Emptier = void (*)(PyObject* object, int depth);
 
 void empty_leaf(PyObject* /*object*/, int /*depth*/) {}
 
-void empty_tuple(PyObject* tuple, int depth) {
-  for (Py_ssize_t i = Py_SIZE(tuple); i-- > 0;) drop(as<PyTupleObject>(tuple)->ob_item[i], depth);
+[[gnu::always_inline]] inline bool destroy_leaf(PyObject* object);
+
+// No class has more objects die, and most of them take only leaves along.
+[[gnu::always_inline]] inline void empty_tuple(PyObject* tuple, int depth) {
+  for (Py_ssize_t i = Py_SIZE(tuple); i-- > 0;) {
+    PyObject* item = PyTuple_GET_ITEM(tuple, i);
+    if (!item || Py_REFCNT(item) != 1 || deferring || !destroy_leaf(item)) drop(item, depth);
+  }
 }
 
 void empty_list(PyObject* list, int depth) {
@@ -246,6 +253,7 @@ bool destroy_common(PyObject* object, int depth) {
     if (set->table != set->smalltable) free_items(set->table);
   } else if (is_finished_generator(object)) {
     auto* generator = as<PyGenObject>(object);
+    forget_chains_with(object);
     drop(as_object(_PyFrame_GetCode(release::frame_of(generator))), depth);
     drop(generator->gi_name, depth);
     drop(generator->gi_qualname, depth);
@@ -280,12 +288,8 @@ bool destroy_common(PyObject* object, int depth) {
   return true;
 }
 
-// No class has more objects die, and most of them take only leaves along.
 [[gnu::noinline]] void destroy_tuple(PyObject* tuple, int depth) {
-  for (Py_ssize_t i = Py_SIZE(tuple); i-- > 0;) {
-    PyObject* item = PyTuple_GET_ITEM(tuple, i);
-    if (!item || Py_REFCNT(item) != 1 || deferring || !destroy_leaf(item)) drop(item, depth);
-  }
+  empty_tuple(tuple, depth);
   free_tracked(tuple);
 }
 
@@ -324,7 +328,10 @@ void release_now(PyObject* object) {
   } else if (!destroy_directly(object, 1)) {
     return Py_DECREF(object);
   }
-  if (!deferring) return;
+  if (deferring) release_deferred();
+}
+
+void release_deferred() {
   if (deferred.size() == 1) {
     PyObject* loud = deferred.back();
     deferred.clear();

@@ -74,13 +74,16 @@ bool is_plain_tuple_class(PyTypeObject* type);
 // Drops a reference without running foreign code. From the first object whose death would run some,
 // every further release is put off, so that they can later happen in their order.
 void release_quietly(PyObject* object);
-std::vector<PyObject*>& deferred_releases();
 // As above, and true if anything is put off.
 bool release_and_report(PyObject* object);
+std::vector<PyObject*>& deferred_releases();
+void release_deferred();
 
 // Drops a reference as the interpreter would, by way of the short paths.
 void release_now(PyObject* object);
 // Whether dropping the last reference would be put off at once.
 bool dies_loudly(PyObject* object);
+// Whether dropping all these references would run no foreign code. It changes nothing.
+bool would_release_quietly(PyObject** references, intptr_t count);
 
 }  // namespace ktjit::cpython

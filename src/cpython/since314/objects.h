@@ -14,6 +14,7 @@ constexpr bool kTaggedSlots = true;
 constexpr bool kReleasesBackwards = true;
 constexpr bool kOverwrittenLocalsSurvive = true;
 constexpr bool kLoopDropsIterator = false;
+constexpr bool kStoresSpreadTuple = true;
 constexpr bool kUntracksDicts = false;
 constexpr int kFrameDepthOffset = offsetof(Frame, stackpointer);
 constexpr int kDictWatchersOffset = offsetof(PyDictObject, _ma_watcher_tag);

@@ -8,7 +8,8 @@ namespace ktjit::cpython::release {
 constexpr bool kTaggedSlots = false;
 constexpr bool kReleasesBackwards = false;
 constexpr bool kOverwrittenLocalsSurvive = false;
-constexpr bool kLoopDropsIterator = true;  // and skips the instruction that would
+constexpr bool kLoopDropsIterator = true;   // and skips the instruction that would
+constexpr bool kStoresSpreadTuple = false;  // that it makes of the operand of `*`, in its place
 constexpr bool kUntracksDicts = true;
 constexpr int kFrameDepthOffset = offsetof(Frame, stacktop);
 constexpr int kDictWatchersOffset = sizeof(PyObject) + sizeof(Py_ssize_t);

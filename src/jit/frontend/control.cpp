@@ -48,6 +48,7 @@ void leave_frame(Builder& b, Value* result) {
   }
   b.give_locals();
   auto how = b.at().opcode == Opcode::Return ? jit::Leaving::Return
+             : b.at().opcode == Opcode::Send ? jit::Leaving::Start
              : b.at().arg                    ? jit::Leaving::Delegate
                                              : jit::Leaving::Yield;
   b.emit(Op::Return, Rep::None, {result->object})->imm =
@@ -75,7 +76,20 @@ void return_from_version(Builder& b, Value* result) {
   b.abandon_path();
 }
 
+// A generator whose delegate yields has to leave its frame anyway. If it does that first, it has no
+// need to escape, and the runtime no need for the frames that wait above it.
+bool leaves_to_delegate(Builder& b) {
+  const Unit& unit = b.frame->unit;
+  int index = b.frame->index;
+  return !b.frame->caller && b.request.kind == Request::Kind::InFrame &&
+         unit.code->co_flags & CO_GENERATOR && b.top()->constant == Py_None &&
+         !unit.flow.blocks[unit.flow.block_of[index]].in_handler &&
+         2 * unit.sites[index + 1].runs >= unit.sites[index - 1].runs &&
+         b.type_of(b.operand(0), 0) == &PyGen_Type;
+}
+
 void send_generically(Builder& b) {
+  if (leaves_to_delegate(b)) return leave_frame(b, b.pop());
   Instr* result = b.call_generic(b.at().generic, false);
   b.check_error(result);
   Instr* finished = b.emit(Op::Output, Rep::Object, {});

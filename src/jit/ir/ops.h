@@ -21,6 +21,7 @@ enum Trait : uint16_t {
   kTerminator = 1 << 7,  // ends a block
   kKeeps = 1 << 9,       // what it takes over stays alive in memory, and can be borrowed from there
   kFloating = 1 << 8,    // stands in no block and needs no register
+  kAsksOfHeld = 1 << 10,  // gets an operand for each reference that is held; with none it gives 1
 };
 constexpr uint16_t kValue = kPure | kRemovable;
 

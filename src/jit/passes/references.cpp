@@ -49,6 +49,13 @@ class Counter {
       block->instrs.assign(code.begin(), code.end());
     }
     for (auto [instr, held] : exits_) instr->held = held;
+    for (auto [instr, held] : questions_) {
+      instr->inputs = held;
+      if (!held.empty()) continue;
+      instr->replacement = graph_.constant(Rep::Int, 1);
+      std::erase(instr->block->instrs, instr);
+    }
+    if (!questions_.empty()) graph_.apply_replacements();
   }
 
  private:
@@ -173,7 +180,7 @@ class Counter {
   }
 
   void visit(Block* block) {
-    if (block->index == 0) exits_.clear();
+    if (block->index == 0) exits_.clear(), questions_.clear();
     enter(block);
     for (Instr* instr : block->instrs) {
       position_++;
@@ -258,6 +265,15 @@ class Counter {
     exits_.emplace_back(instr, graph_.arena.copy<Instr*>(scratch_));
   }
 
+  void record_question(Instr* instr) {
+    scratch_.clear();
+    for (Instr* value : instr->inputs) {
+      if (value->counted() && std::ranges::find(scratch_, value) == scratch_.end())
+        scratch_.insert(scratch_.end(), holding(value).count, value);
+    }
+    questions_.emplace_back(instr, graph_.arena.copy<Instr*>(scratch_));
+  }
+
   static bool mentions(const State* state, const Instr* value) {
     return state && std::ranges::find(state->entries, value, &Entry::value) != state->entries.end();
   }
@@ -291,6 +307,7 @@ class Counter {
       for (Instr* value : tracked_) set_count(value, 0);
     }
     if (instr->is(kExits)) record_exit(instr);
+    if (instr->is(kAsksOfHeld)) record_question(instr);
     if (instr->op != Op::Give) out_->push_back(instr);
     if (instr->counted()) {
       bool from_memory = instr->op == Op::Load || instr->op == Op::StoreNumber;
@@ -307,6 +324,7 @@ class Counter {
   std::vector<std::vector<Instr*>> code_;
   std::vector<std::vector<Instr*>> held_in_loop_;
   std::vector<std::pair<Instr*, std::span<Instr*>>> exits_;
+  std::vector<std::pair<Instr*, std::span<Instr*>>> questions_;
   std::vector<Holding> holdings_;
   std::vector<Need> needs_;
   std::vector<Instr*> tracked_;

@@ -1,5 +1,6 @@
 // Escapes: making the frames real, running foreign code, and coming back or unwinding.
 #include "cpython/interpreter/frame.h"
+#include "cpython/interpreter/unwinding.h"
 #include "cpython/objects/sequences.h"
 #include "jit/frontend/lowering.h"
 

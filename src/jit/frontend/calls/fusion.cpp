@@ -5,6 +5,8 @@
 // started. The interpreter then does the whole of it again, with a real generator.
 #include "jit/frontend/calls/fusion.h"
 
+#include "cpython/memory/memory.h"
+
 namespace ktjit::frontend {
 namespace {
 
@@ -24,6 +26,18 @@ bool is_shared(Builder& b, Value* generator, const Unit& unit) {
   if (unit.bytecode.opening < 0) return b.shares_virtual(generator, others);
   Value* stepped = b.virtual_object(*generator->shape, generator->fields.subspan(2));
   return b.is_reachable(generator, others) || b.shares_virtual(stepped, others);
+}
+
+// What only the generator holds dies within its frame, and a finalizer could tell that it has none.
+void guard_quiet_end(Builder& b, Value* generator) {
+  static const ir::Helper kIsQuiet = helper<cpython::would_release_quietly>(
+      {.name = "would_release_quietly", .traits = ir::kAsksOfHeld, .array_from = 0});
+  Value*& slot = b.path.slots[b.path.slots.size() - 1 - b.at().cursor].value;
+  slot = b.absent();
+  std::vector<Instr*> objects;
+  for (Value* value : b.dying({&generator, 1})) objects.push_back(value->object);
+  slot = generator;
+  if (!objects.empty()) b.guard(Cond::Ne, b.call(kIsQuiet, objects), b.integer(0));
 }
 
 PyTypeObject* yielded_type(Builder& b, const Unit& unit) {
@@ -166,6 +180,7 @@ Value* fuse(Builder& b, Value* generator, Consumer consumer) {
     return nullptr;
   }
   guard_recursion(b);
+  guard_quiet_end(b, generator);
   if (!b.alive()) return b.absent();
   b.start_rewinding();
   b.push(first_value(b, fusion));

@@ -6,6 +6,7 @@
 // frame is linked to the thread only before an escape.
 #include <bit>
 
+#include "cpython/interpreter/chains.h"
 #include "cpython/interpreter/frame.h"
 #include "cpython/interpreter/generators.h"
 #include "jit/frontend/lowering.h"
@@ -154,6 +155,11 @@ void take_up(Builder& b, Activation& activation, int point) {
   bool sends = b.at().opcode == Opcode::Send;
   bool starts = point == bytecode.first_traced;
   if (sends && starts) b.guard(Cond::Eq, b.box(b.top()), b.immortal(Py_None));
+  if (bytecode.is_delegating(point + 1)) {
+    // It could be one that waits for this very code.
+    Address unlinked{b.address(&cpython::unlinked_generators), 0, heap::kWorld};
+    b.guard(Cond::Eq, b.load(Rep::Int, unlinked), b.integer(0));
+  }
   clear_cursors(b, subject(b)->object, bytecode, point + 1);
   if (!b.alive()) return;
   Value* sent = sends ? b.pop() : b.constant(Py_None);
@@ -289,8 +295,11 @@ void return_to_resumer(Builder& b, Value* result) {
   if (!b.alive()) return;
   b.frame = &caller;
   caller.continuation = ir::Continuation::Push;
-  b.at().opcode == Opcode::Send ? b.push(result) : dropped.push_back(result);
-  release_after_return(b, dropped, {.next = b.at().target, .blame = &activation}, looked_at);
+  b.push(result);
+  release_after_return(b, dropped, {.next = b.at().taking_result(), .blame = &activation},
+                       looked_at);
+  if (b.at().opcode == Opcode::ForIter && b.alive())
+    b.release(b.pop(1), {.next = b.at().target, .blame = &activation});
   b.go_to(b.at().target);
   caller.continuation = ir::Continuation::Resume;
   b.frame = &activation;
