@@ -5,6 +5,7 @@ import itertools
 import operator  # noqa: F401
 import re._parser
 import sys
+import tracemalloc
 
 from test_harness import (
     HOT,
@@ -207,3 +208,17 @@ def test_a_tracer_that_starts_in_the_last_step_of_a_loop_raises_at_the_next_line
         sys.settrace(lambda *_: None)
 
     return outcome(exec, "for x in iter(step, None):\n    y = x\ndone = 1", {"step": step})
+
+
+@checked
+def test_a_hook_on_the_allocator_ends_a_recording():
+    def loop():
+        for _ in range(10 * HOT):
+            is_recorded = sys.monitoring.get_local_events(5, loop.__code__)
+            if tracemalloc.is_tracing():
+                return is_recorded
+            if is_recorded:
+                tracemalloc.start()
+
+    assert_compiled(warm(work, 3))
+    assert loop() == 0

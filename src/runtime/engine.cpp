@@ -151,7 +151,8 @@ void Engine::measure_stack() {
 bool Engine::opens(PyThreadState* thread) {
   if (!reconcile(thread)) return false;
   // Versions that are running would go on making objects without the frames that the tool wants.
-  if (cpython::is_memory_traced()) retire_all();
+  // And the events of a recording would make objects of their own.
+  if (cpython::is_memory_traced()) retire_all(), stop_all_recording();
   measure_stack();
   cpython::pace_collections(thread);
   return has_stack() && thread->eval_breaker == idle_ && is_unhooked(thread);
