@@ -444,7 +444,7 @@ def test_a_function_is_called_while_its_own_arguments_are_gathered():
             "g(*(), b=m('b'), a=m('a'))",
             "g(*(kept := (m('a'), m('b'))), c=m('c')), len(kept[0].name)",
             "g(*starmap(g, ((m('a'), m('b')) for _ in 'xy')))",
-            "g(*iter(kept := functools.partial(g, m('a'), m('b'), c=1), 0)), len(kept.args[0].name)",
+            "g(*iter(kept := functools.partial(g, m('a'), m('b'), c=1), 0)), kept.args[0].name",
         ]
     )
 )

@@ -32,7 +32,8 @@ Clock::duration Engine::time_used() {
 // Compiling may take a fixed sum and then a share of the time.
 bool Engine::can_afford_compiling() {
   using namespace std::chrono_literals;
-  return settings.eager || statistics.compiling < 20ms + time_used() / 4;
+  return settings.eager || settings.switches.verify ||
+         statistics.compiling < 20ms + time_used() / 4;
 }
 
 // The aim is 10 MB and a tenth of what the program needs. This part of it is what can be counted.
