@@ -1,7 +1,9 @@
 """Versions for each call site, inlining, argument binding and frames on demand."""
 
+import contextlib
 import ctypes
 import functools
+import gc
 import operator
 import sys
 from itertools import chain, product, starmap
@@ -431,6 +433,35 @@ def test_a_function_is_called_while_its_own_arguments_are_gathered():
     return never(lambda: first(*map(operator.call, [bound])))(), bound.args
 
 
+@compared(rows={"alone": {}, "with a keyword": {"other": 2}})
+def test_the_finalizer_of_a_spread_operand_makes_the_same_call(_, keywords):
+    calls = []
+
+    def first(item, other=None):
+        for _ in range(2):
+            pass
+        calls.append((item, other))
+
+    class Operand(list):
+        __del__ = staticmethod(functools.partial(first, 1, **keywords))
+
+    list(map(warm(first, 1), range(10)))
+    assert_compiled(first)
+    never(lambda: first(*Operand([1]), **keywords))()
+    return calls[-2:]
+
+
+@contextlib.contextmanager
+def traced():
+    def tracer(*_):
+        return tracer
+
+    sys._getframe(2).f_trace = tracer
+    sys.settrace(tracer)
+    yield
+    sys.settrace(None)
+
+
 @compared(
     rows=dict.fromkeys(
         [
@@ -445,28 +476,90 @@ def test_a_function_is_called_while_its_own_arguments_are_gathered():
             "g(*(kept := (m('a'), m('b'))), c=m('c')), len(kept[0].name)",
             "g(*starmap(g, ((m('a'), m('b')) for _ in 'xy')))",
             "g(*iter(kept := functools.partial(g, m('a'), m('b'), c=1), 0)), kept.args[0].name",
+            "g(*[m('a'), m('b')], c=m('c'))",
+            "g(*map(m, 'ab'), d=m('d'), c=m('c'))",
+            "g(*(m(x) for x in 'abc' if gc.collect() >= 0))",
+            "shared.append((m('a'), m('b'))) or g(*shared[0])",
+            "shared.append((m('a'), m('b'))) or g(*shared[0], c=m('c'))",
+            "shared.append((m('a'), m('b'), m('c'), m('x'))) or g(*shared[0], e=m('e'))",
+            "g(*[m('a'), m('b'), m('c')], b=m('twice'))",
+            "g(*(m('a'), m('b'), m('c')), b=m('twice'))",
+            "g(*[m('a'), m('b')], fails=m('c'))",
+            "g(*[m('a')] + [0] * 70)",
+            "g(m('a'), **{type('Key', (str,), {'__del__': lambda _: m('key')})('b'): m('b')})",
+            "with traced():\n g(\n*[m('a')]\n)",
+            "with traced():\n g(\nm('a')\n)",
         ]
     )
 )
 def test_spread_temporaries_die_in_order_in_a_function_that_c_code_has_called(source, _):
-    log = []
+    log, shared = [], []
 
-    def g(a=None, b=None, c=None, **rest):
+    def g(a=None, b=None, c=None, *more, e=None, **rest):
         local = Mortal(log, "local")  # noqa: F841
+        if "fails" in rest:
+            raise KeyError
         rest.clear()
+        shared.clear()
         log.append("returns")
         return 0
 
     names = {
         "g": g,
         "m": functools.partial(Mortal, log),
+        "shared": shared,
         "starmap": starmap,
         "functools": functools,
+        "gc": gc,
+        "traced": traced,
     }
     caller = never(define(source, names))
     list(map(warm(g, 1), range(10)))
+    assert_compiled(g)
     log.clear()
-    caller(1)
+    log.append(outcome(caller, 1))
+    return log
+
+
+@compared(
+    rows=dict.fromkeys(
+        [
+            "g(*map(m, 'ab' + a))",
+            "g(*map(m, 'ab'), **{a or 'd': m('d')})",
+            "g(*[m('a'), m('b')], **{'b' if a else 'd': m('twice')})",
+            "g(*map(m, 'ab'[len(a) :]), d=m('d'))",
+            "g(*map(m, 'a'), **{''.join(('b', a)): m('b'), 'd': m('d')})",
+            "(lambda held: lambda x, y: held)(m('closure'))(*map(m, 'ab' + a))",
+        ]
+    )
+)
+def test_spread_arguments_that_do_not_fit_die_in_order_in_compiled_code(source, _):
+    log = []
+    caller = define(source, {"g": lambda a, b, *, d=None: 0, "m": functools.partial(Mortal, log)})
+    warm(caller, "")
+    for _ in range(HOT):
+        log.clear()
+        log.append(outcome(caller, "xy"))
+    assert_compiled(caller)
+    return log
+
+
+@compared
+def test_a_spread_argument_dies_when_an_inner_function_rebinds_it():
+    log = []
+
+    def g(a, b=None):
+        def forget():
+            nonlocal a
+            a = None
+
+        forget()
+        log.append("forgotten")
+
+    list(map(warm(g, 1), range(10)))
+    assert_compiled(g)
+    log.clear()
+    never(lambda: g(*[Mortal(log, "a")], b=1))()
     return log
 
 

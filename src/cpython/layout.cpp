@@ -2,6 +2,7 @@
 //
 #include <algorithm>
 
+#include "cpython/interpreter/spreading.h"
 #include "cpython/layout.h"
 
 namespace ktjit::cpython {
@@ -153,6 +154,8 @@ items = [None, None, None]
 def advanced(iterator):
     next(iterator)
     return iterator
+def spread(f):
+    f(*()), f(*[]), f(*(), **{}), f(*[], **{}), f(*(), k=0), f(*[], k=0)
 specimens = (Plain(), generate(items), items, advanced(iter(items)), advanced(iter("ab")),
              advanced(enumerate(items, 6)), zip(items, items), advanced(iter(dict(a=1, b=2).items())),
              range(3, 9, 2), advanced(iter(range(3, 9, 2))), property(generate, advanced),
@@ -243,7 +246,8 @@ const char* verify_layout() {
   Ref space(PyDict_New());
   if (space) found.empty_keys = as<PyDictObject>(space.get())->ma_keys;
   Ref done(space ? PyRun_String(kSpecimens, Py_file_input, space.get(), space.get()) : nullptr);
-  bool fits = done && check_specimens(PyDict_GetItemString(space.get(), "specimens"));
+  bool fits = done && check_specimens(PyDict_GetItemString(space.get(), "specimens")) &&
+              study_spreading(PyDict_GetItemString(space.get(), "spread"));
   if (space) PyDict_Clear(space.get());
   PyErr_Clear();
   if (!fits) return kUnknownObjects;

@@ -90,7 +90,7 @@ const char* Engine::start(Settings given) {
     return "this Python's built-in classes have an unknown layout";
   }
   cpython::supply_arenas();
-  cpython::route_calls(call_function, enter_from_c);
+  cpython::route_calls(call_function, give_to_caller, enter_from_c);
   cpython::watch_chains();
   cpython::route_resumes(resume_generator);
   cpython::route_async_resumes(resume_generator);

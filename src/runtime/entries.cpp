@@ -3,6 +3,7 @@
 #include "cpython/interpreter/arguments.h"
 #include "cpython/interpreter/calls.h"
 #include "cpython/interpreter/frame.h"
+#include "cpython/interpreter/spreading.h"
 #include "cpython/interpreter/unwinding.h"
 #include "jit/recorder.h"
 #include "runtime/exits.h"
@@ -80,7 +81,10 @@ void call_in_place(PyThreadState* thread, const Code& code, Frame* frame) {
 bool keeps_parameters(const Code& code) {
   for (int local = 0; local < code.bytecode.parameters; local++) {
     auto assigns = [=](const Instruction& at) { return at.assigns(local); };
-    if (std::ranges::any_of(code.bytecode.instructions, assigns)) return false;
+    if (is_cell_variable(code.code, local) ||
+        std::ranges::any_of(code.bytecode.instructions, assigns)) {
+      return false;
+    }
   }
   return true;
 }
@@ -95,6 +99,24 @@ bool keeps_parameters(const Code& code) {
     return run_call(thread, function, *code);
   }
   return call_interpreted(thread, function, args, positional, names);
+}
+
+// The interpreter spreads arguments better without the entry.
+[[gnu::noinline]] PyObject* end_spreading(PyThreadState* thread, const Vectorcall& call,
+                                          PyObject** owned) {
+  engine->remove_entry(call.function);
+  if (Code* code = code_of_function(call.function)) code->takes_entry = false;
+  return call_spreading(thread, call, owned);
+}
+
+[[gnu::noinline]] PyObject* call_with_many(PyThreadState* thread, const Vectorcall& call,
+                                           size_t count) {
+  std::unique_ptr<PyObject*, decltype(&PyMem_Free)> owned(PyMem_New(PyObject*, count), PyMem_Free);
+  if (!owned) return PyErr_NoMemory();
+  if (!take_arguments(thread, call.function, call.args, count, call.names, owned.get()))
+    return end_spreading(thread, call, owned.get());
+  engine->remove_entry(call.function);
+  return call_interpreted(thread, call.function, owned.get(), call.positional, call.names);
 }
 
 PyObject* none() { return Py_None; }
@@ -196,15 +218,18 @@ PyObject* enter_from_c(PyObject* function, PyObject* const* args, size_t flagged
   Code* code = code_of_function(function);
   size_t positional = PyVectorcall_NARGS(flagged);
   size_t count = positional + (names ? PyTuple_GET_SIZE(names) : 0);
-  if (count > kMaxParameters || *static_cast<void**>(found.eval_hook)) [[unlikely]] {
+  auto as_called = [&, from = __builtin_return_address(0), stack = __builtin_dwarf_cfa()] {
+    return Vectorcall{function, args, positional, names, from, stack};
+  };
+  if (*static_cast<void**>(found.eval_hook)) [[unlikely]] {
     engine->remove_entry(function);
     return found.stock_vectorcall(function, args, flagged, names);
   }
+  if (count > kMaxParameters) [[unlikely]]
+    return call_with_many(thread, as_called(), count);
   PyObject* owned[kMaxParameters];
-  if (!take_arguments(thread, function, args, count, names, owned)) [[unlikely]] {
-    engine->remove_entry(function);
-    if (code) code->takes_entry = false;
-  }
+  if (!take_arguments(thread, function, args, count, names, owned)) [[unlikely]]
+    return end_spreading(thread, as_called(), owned);
   Ref keep = Ref::borrow(function);
   bool compiled = code && code->top.version && engine->is_open(thread);
   if (compiled && is_direct(code, positional, names))

@@ -1,7 +1,6 @@
 #include "cpython/memory/heap.h"
 //
 #include <internal/pycore_instruments.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 
@@ -12,10 +11,16 @@
 namespace ktjit::cpython {
 namespace {
 
-using Arguments = std::span<PyObject* const>;
+// The table of what line events cover differs between micro releases.
+[[gnu::noinline]] int written_opcode(Frame* frame) {
+  Ref bytes(or_decline(PyCode_GetCode(code_of(frame))));
+  return bytes ? uint8_t(PyBytes_AS_STRING(bytes.get())[2 * size_t(position(frame))]) : NOP;
+}
 
 int running_opcode(Frame* frame) {
   int opcode = frame->instr_ptr->op.code;
+  if (opcode == INSTRUMENTED_LINE) [[unlikely]]
+    return written_opcode(frame);
   return opcode == INSTRUMENTED_INSTRUCTION
              ? code_of(frame)->_co_monitoring->per_instruction_opcodes[position(frame)]
              : opcode;
@@ -41,101 +46,6 @@ bool may_spread_into(Frame* frame, PyObject* function) {
     return std::bit_cast<uintptr_t>(slot) >> 1 == reinterpret_cast<uintptr_t>(function) >> 1;
   };
   return depth(frame) != code_of(frame)->co_nlocalsplus && std::ranges::any_of(stack, is_function);
-}
-
-bool is_tuple_of(PyObject* object, Arguments items) {
-  return PyTuple_CheckExact(object) &&
-         std::ranges::equal(Arguments(&PyTuple_GET_ITEM(object, 0), Py_SIZE(object)), items);
-}
-
-PyObject* tuple_around(Arguments items) {
-  return reinterpret_cast<PyObject*>(reinterpret_cast<uintptr_t>(items.data()) -
-                                     offsetof(PyTupleObject, ob_item));
-}
-
-bool is_mapped(const PyObject* object) {
-  constexpr uintptr_t kPage = 4096;
-  unsigned char resident = 0;
-  return !mincore(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(object) & -kPage), 1,
-                  &resident);
-}
-
-// Whether `items` are those of the tuple that the interpreter has just made of another iterable.
-// While it is filling one, the call is the iterable's own.
-bool is_converted(Arguments items) {
-  if (!heap.collector) return false;
-  PyGC_Head* head = &generations_of(*heap.collector)[0].head;
-  PyObject* youngest = nullptr;
-  for (PyGC_Head* link = _PyGCHead_NEXT(head); link != head; link = _PyGCHead_NEXT(link)) {
-    youngest = _Py_FROM_GC(link);
-    bool has_items = PyTuple_CheckExact(youngest) && Py_SIZE(youngest);
-    if (has_items && !PyTuple_GET_ITEM(youngest, Py_SIZE(youngest) - 1)) return false;
-  }
-  return youngest == tuple_around(items) && is_tuple_of(youngest, items);
-}
-
-// The tuple that the interpreter is passing as these arguments, or null.
-PyObject* spread_tuple(PyObject* operand, Arguments positional, bool has_names) {
-  if (!has_names && operand != tuple_around(positional))
-    return !release::kStoresSpreadTuple && is_converted(positional) ? tuple_around(positional)
-                                                                    : nullptr;
-  // An operand that has been converted, and not replaced, may have been freed.
-  bool is_readable = release::kStoresSpreadTuple || is_mapped(operand);
-  return is_readable && is_tuple_of(operand, positional) ? operand : nullptr;
-}
-
-bool has_values(PyObject* dict, Arguments values) {
-  if (!dict || PyDict_GET_SIZE(dict) != std::ssize(values)) return !dict && values.empty();
-  Py_ssize_t at = 0;
-  return std::ranges::all_of(values, [&](PyObject* expected) {
-    PyObject* value = nullptr;
-    return PyDict_Next(dict, &at, nullptr, &value) && value == expected;
-  });
-}
-
-// With keywords, the arguments come in an array of their own, which has a reference to the value
-// of each keyword. Whether it has one to the others depends on the release.
-bool array_owns_positional() {
-  PyCFunctionFastWithKeywords count = [](PyObject*, PyObject* const* args, Py_ssize_t, PyObject*) {
-    return PyBool_FromLong(Py_REFCNT(args[0]) > 1);
-  };
-  PyMethodDef definition{"", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(count)),
-                         METH_FASTCALL | METH_KEYWORDS};
-  Ref probe(PyCFunction_New(&definition, nullptr));
-  Ref positional(Py_BuildValue("([])"));
-  Ref keywords(Py_BuildValue("{ss}", "", ""));
-  return probe && positional && keywords &&
-         or_decline(PyObject_Call(probe.get(), positional.get(), keywords.get())) == Py_True;
-}
-
-void let_go(Arguments holder) {
-  for (PyObject* const& item : holder)
-    Py_DECREF(std::exchange(const_cast<PyObject*&>(item), Py_None));
-}
-
-// If the interpreter is at `function(*arguments, **keywords)`, empties what nothing else has of the
-// things that hold them. The caller has references of its own.
-[[gnu::noinline]] void empty_spread(Frame* frame, PyObject* function, Arguments args,
-                                    PyObject* names) {
-  std::optional<Bytecode> bytecode;
-  finds_memory([&] { bytecode = decode(code_of(frame)); });
-  if (!bytecode) return;
-  const Instruction& call = bytecode->instructions[bytecode->index_at[position(frame)]];
-  int end = bytecode->locals + call.depth;
-  release::Slot* operands = frame->localsplus + end - call.pops;
-  if (depth(frame) != (release::kTaggedSlots ? end : -1) || release::peek(operands[0]) != function)
-    return;
-  Arguments positional = args.first(args.size() - (names ? Py_SIZE(names) : 0));
-  Arguments values = args.subspan(positional.size());
-  PyObject* tuple = spread_tuple(release::peek(operands[2]), positional, names);
-  PyObject* dict = call.pops > 3 ? release::peek(operands[3]) : nullptr;
-  if (!tuple || !has_values(dict, values)) return;
-  if (Py_REFCNT(tuple) == 1 && !release::is_borrowed(operands[2]))
-    let_go({&PyTuple_GET_ITEM(tuple, 0), positional.size()});
-  if (!names) return;
-  if (Py_REFCNT(dict) == 1 && !release::is_borrowed(operands[3])) PyDict_Clear(dict);
-  let_go(array_owns_positional() ? args : values);
-  PyErr_Clear();
 }
 
 // Where the interpreter's stack holds these arguments for a direct call of `function`, or null.
@@ -183,9 +93,7 @@ bool take_arguments(PyThreadState* thread, PyObject* function, PyObject* const* 
       Py_INCREF(args[i]);
     }
   }
-  if (!release::is_spread_call(opcode) || !may_spread_into(frame, function)) return true;
-  empty_spread(frame, function, {args, count}, names);
-  return false;
+  return !release::is_spread_call(opcode) || !may_spread_into(frame, function);
 }
 
 }  // namespace ktjit::cpython

@@ -13,6 +13,7 @@ namespace ktjit::cpython {
 namespace {
 
 FunctionCall function_call = call_interpreted;
+CallEnding call_ending = [](PyThreadState*, PyObject* result) { return result; };
 
 std::span<PyObject*> items_of(PyObject* tuple) {
   if (!tuple) return {};
@@ -62,8 +63,25 @@ bool make_tuple_of_arguments(PyObject* callable, PyObject*& arguments) {
   return tuple;
 }
 
+// Leaves a borrowed reference in each named parameter.
+bool match_arguments(PyObject* function, PyObject** args, size_t positional, PyObject* names,
+                     Binding& binding, PyObject** parameters) {
+  auto* code = as<PyCodeObject>(PyFunction_GET_CODE(function));
+  if (positional > kMaxParameters ||
+      !plan_binding(code, static_cast<int>(positional), items_of(names), binding)) {
+    return false;
+  }
+  for (int i = 0; i < binding.named; i++) {
+    int source = binding.sources[i];
+    parameters[i] = source == Binding::kDefault ? default_of(function, i) : args[source];
+    if (!parameters[i]) return false;
+  }
+  return true;
+}
+
 // Takes over the tuple and the dict, and lets go of them before the function runs.
-PyObject* call_function_spread(PyObject* function, Ref tuple, Ref dict) {
+PyObject* call_function_spread(Ref callee, Ref tuple, Ref dict) {
+  PyObject* function = callee.get();
   size_t positional = PyTuple_GET_SIZE(tuple.get());
   Py_ssize_t keywords = dict ? PyDict_GET_SIZE(dict.get()) : 0;
   if (keywords && !PyArg_ValidateKeywordArguments(dict.get())) return nullptr;
@@ -79,9 +97,24 @@ PyObject* call_function_spread(PyObject* function, Ref tuple, Ref dict) {
     PyTuple_SET_ITEM(names.get(), i, Py_NewRef(key));
     args[positional + i] = Py_NewRef(value);
   }
+  // Arguments that do not fit die with the tuple and the dict. So unless they plainly do, CPython
+  // binds them first.
+  PyThreadState* thread = PyThreadState_GetUnchecked();
+  Binding binding;
+  PyObject* parameters[kMaxParameters];
+  auto* code = as<PyCodeObject>(PyFunction_GET_CODE(function));
+  bool fits = (!keywords && !code->co_kwonlyargcount && positional == size_t(code->co_argcount)) ||
+              match_arguments(function, args, positional, names.get(), binding, parameters);
+  Frame* frame = nullptr;
+  if (!fits) {
+    frame = bind_frame(thread, function, args, positional, names.get());
+    names = Ref();
+    callee = Ref();
+  }
   release_now(tuple.release());
   if (dict) release_now(dict.release());
-  return function_call(PyThreadState_GetUnchecked(), function, args, positional, names.get());
+  if (fits) return function_call(thread, function, args, positional, names.get());
+  return frame ? call_ending(thread, _PyEval_EvalFrameDefault(thread, frame, 0)) : nullptr;
 }
 
 }  // namespace
@@ -142,15 +175,7 @@ bool bind_arguments(PyObject* function, PyObject** args, size_t positional, PyOb
     return true;
   }
   Binding binding;
-  if (positional > kMaxParameters ||
-      !plan_binding(code, static_cast<int>(positional), items_of(names), binding)) {
-    return false;
-  }
-  for (int i = 0; i < binding.named; i++) {
-    int source = binding.sources[i];
-    parameters[i] = source == Binding::kDefault ? default_of(function, i) : args[source];
-    if (!parameters[i]) return false;
-  }
+  if (!match_arguments(function, args, positional, names, binding, parameters)) return false;
   for (int i = 0; i < binding.named; i++) {
     if (binding.sources[i] == Binding::kDefault) Py_INCREF(parameters[i]);
   }
@@ -171,11 +196,16 @@ bool bind_arguments(PyObject* function, PyObject** args, size_t positional, PyOb
   return true;
 }
 
-PyObject* call_interpreted(PyThreadState* thread, PyObject* function, PyObject** args,
-                           size_t positional, PyObject* names) {
+Frame* bind_frame(PyThreadState* thread, PyObject* function, PyObject** args, size_t positional,
+                  PyObject* names) {
   bool optimized = as<PyCodeObject>(PyFunction_GET_CODE(function))->co_flags & CO_OPTIMIZED;
   PyObject* locals = optimized ? nullptr : Py_NewRef(PyFunction_GET_GLOBALS(function));
-  Frame* frame = release::bind_frame(thread, Py_NewRef(function), locals, args, positional, names);
+  return release::bind_frame(thread, Py_NewRef(function), locals, args, positional, names);
+}
+
+PyObject* call_interpreted(PyThreadState* thread, PyObject* function, PyObject** args,
+                           size_t positional, PyObject* names) {
+  Frame* frame = bind_frame(thread, function, args, positional, names);
   return frame ? _PyEval_EvalFrameDefault(thread, frame, 0) : nullptr;
 }
 
@@ -186,8 +216,9 @@ PyObject* call_bound(PyThreadState* thread, PyObject* function, PyObject** param
   return evaluate(thread);
 }
 
-void route_calls(FunctionCall call, vectorcallfunc entry) {
+void route_calls(FunctionCall call, CallEnding ending, vectorcallfunc entry) {
   function_call = call;
+  call_ending = ending;
   found.own_vectorcall = entry;
 }
 
@@ -244,7 +275,7 @@ PyObject* call_spread_taking(const Instruction& instruction, PyObject** words) {
   PyObject* result = nullptr;
   if (make_tuple_of_arguments(words[0], words[2])) {
     if (is_ordinary_function(words[0])) {
-      return call_function_spread(Ref(words[0]).get(), Ref(words[2]), Ref(dict));
+      return call_function_spread(Ref(words[0]), Ref(words[2]), Ref(dict));
     }
     result = PyObject_Call(words[0], words[2], dict);
   }

@@ -38,11 +38,16 @@ using FunctionCall = PyObject* (*)(PyThreadState * thread, PyObject* function, P
                                    size_t positional, PyObject* names);
 PyObject* call_interpreted(PyThreadState* thread, PyObject* function, PyObject** args,
                            size_t positional, PyObject* names);
-// The same, with one argument for each parameter.
+// The frame that it would run, or null with an error set.
+Frame* bind_frame(PyThreadState* thread, PyObject* function, PyObject** args, size_t positional,
+                  PyObject* names);
+// The same call, with one argument for each parameter.
 PyObject* call_bound(PyThreadState* thread, PyObject* function, PyObject** parameters, int count);
 
+// What a `FunctionCall` does last, for a call that is made without one.
+using CallEnding = PyObject* (*)(PyThreadState * thread, PyObject* result);
 // Lets the generic forms reach compiled code. `entry` is what it installs in functions.
-void route_calls(FunctionCall call, vectorcallfunc entry);
+void route_calls(FunctionCall call, CallEnding ending, vectorcallfunc entry);
 // Whether calling this object only runs its Python code.
 bool is_ordinary_function(PyObject* object);
 
