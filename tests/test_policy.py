@@ -77,6 +77,50 @@ def test_what_runs_for_long_by_itself_is_not_muted():
     assert shown == "True\n" * 3
 
 
+MUTE_LOOP = """
+JUMP = next(i.offset for i in dis.get_instructions(lukewarm) if i.opname == "JUMP_BACKWARD")
+def mute_loop():
+    for _ in range(16):
+        lukewarm([]), other()
+    # Each turn takes a period, and lets its sample pass.
+    for _ in range(40):
+        time.sleep(0.002), lukewarm([1]), other()
+        if dis._all_opname[lukewarm.__code__._co_code_adaptive[JUMP]].startswith("JUMP_BACKWARD"):
+            return
+        sum(range(4_000_000))
+    sys.exit("its loop is never muted")
+mute_loop()
+"""
+
+
+def test_a_muted_loop_is_compiled_once_it_gets_hot():
+    shown = in_large_program(
+        MUTE_LOOP
+        + "while not ktjit.versions(lukewarm):\n    total = lukewarm(range(500))\nprint(total)"
+    )
+    assert shown == "124750\n"
+
+
+@pytest.mark.parametrize("where", ["set_events(1,", "set_local_events(1, lukewarm.__code__,"])
+def test_other_tools_hear_a_muted_loop(where):
+    source = f"""
+        jumps, tool = [], sys.monitoring
+        tool.use_tool_id(1, "test")
+        tool.register_callback(1, tool.events.JUMP, lambda code, *_: jumps.append(code))
+        tool.{where} tool.events.JUMP)
+        for _ in range(40):
+            lukewarm([1, 2]), other(), time.sleep(0.001)
+        print(jumps.count(lukewarm.__code__))
+    """
+    assert in_large_program(MUTE_LOOP + textwrap.dedent(source)) == "80\n"
+
+
+def test_a_program_of_many_lukewarm_functions_is_sampled():
+    source = LARGE.replace('ktjit.stats()["compiled"] < 100', "len(kept) < 200")
+    shown = output(source.replace("(20_000)", "(20)") + "mute()\nprint(ktjit.stats()['compiled'])")
+    assert int(shown.stdout) < 10
+
+
 def test_a_tool_that_stops_stepping_keeps_its_other_events():
     shown = in_large_program("""
         calls, events = [], sys.monitoring.events

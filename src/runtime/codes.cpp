@@ -11,7 +11,7 @@ namespace {
 namespace monitoring = cpython::monitoring;
 using cpython::as;
 
-// An odd word is a count shifted left, or this.
+// An odd word is a `Cold`, or this.
 void* const kRefused = reinterpret_cast<void*>(~uintptr_t{0});
 
 bool is_within_limits(PyCodeObject* code) {
@@ -47,6 +47,7 @@ Code* Engine::adopt(PyCodeObject* object, PyObject* globals) {
   }
   auto code = std::make_shared<Code>(++last_id_, object, std::move(*bytecode), std::move(*flow));
   code->entry = stubs.uncompiled;
+  code->visits = cold(object).visits;
   if (!cpython::code_words.set(object, code.get())) return nullptr;
   return (codes_[code->id] = code).get();
 }

@@ -72,8 +72,9 @@ const char* Engine::start(Settings given) {
     return "another tool has the optimizer's id in sys.monitoring";
   }
   auto on_code_death = [](void* word) {
-    engine->census.unmute_all();
-    if (word && !(reinterpret_cast<uintptr_t>(word) & 1)) engine->forget(*static_cast<Code*>(word));
+    Code* code = Engine::record_in(word);
+    if (code || std::bit_cast<Cold>(word).count >= Cold::kUnsampled) engine->census.unmute_all();
+    if (code) engine->forget(*code);
   };
   if (!cpython::code_words.start(on_code_death) || !tree_.start(on_function_change)) {
     return "other extensions have taken all of the interpreter's watchers";

@@ -2,6 +2,7 @@
 // interpreter, and the GIL guards it.
 #pragma once
 
+#include <bit>
 #include <chrono>
 #include <random>
 #include <string>
@@ -44,10 +45,22 @@ struct Statistics {
   long declined = 0;
   long invalidated = 0;
   long exits = 0;
+  long lukewarm = 0;  // code objects that have run several times, imports aside
+  long recorded = 0;  // instructions
   long instructions = 0;
   long code_bytes = 0;
   Clock::duration compiling{};
   Clock::duration longest_pause{};
+};
+
+// The word of a code object that has no record.
+struct alignas(void*) Cold {
+  // Until it has had so many events, the census has no part in it.
+  static constexpr uint32_t kUnsampled = 16;
+
+  uint16_t is_cold;  // makes the word odd
+  Visits visits;
+  uint32_t count;
 };
 
 class Engine final : public jit::Environment {
@@ -69,17 +82,18 @@ class Engine final : public jit::Environment {
   // Catches up with what other tools have done. True if none of them listens.
   bool reconcile(PyThreadState* thread);
 
-  // codes.cpp. A cold code object has only a count, in its word.
-  static Code* find(PyCodeObject* code) {
-    void* word = cpython::code_words.get(code);
+  // codes.cpp
+  static Code* find(PyCodeObject* code) { return record_in(cpython::code_words.get(code)); }
+  static Code* record_in(void* word) {
     return reinterpret_cast<uintptr_t>(word) & 1 ? nullptr : static_cast<Code*>(word);
   }
   static bool is_refused(PyCodeObject* code);
-  static long cold_count(PyCodeObject* code) {
-    return reinterpret_cast<long>(cpython::code_words.get(code)) >> 1;
+  static Cold cold(PyCodeObject* code) {
+    return std::bit_cast<Cold>(cpython::code_words.get(code));
   }
-  static void set_cold_count(PyCodeObject* code, long count) {
-    cpython::code_words.set(code, reinterpret_cast<void*>(count << 1 | 1));
+  static void set_cold(PyCodeObject* code, Cold cold) {
+    cold.is_cold = 1;
+    cpython::code_words.set(code, std::bit_cast<void*>(cold));
   }
   Code* adopt(PyCodeObject* code, PyObject* globals);
   void refuse(PyCodeObject* code);

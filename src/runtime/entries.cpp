@@ -201,6 +201,7 @@ PyObject* on_instruction(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize
   Code* code = Engine::find(code_of(frame));
   if (!code || !code->is_recording()) return none();
   int index = code->bytecode.index_at[position(frame)];
+  engine->statistics.recorded++;
   // What it calls is to be recorded too.
   if (code->sites[index].runs < kRunsThatTrace) engine->census.unmute_all();
   auto observe = [&] {

@@ -40,6 +40,14 @@ uint32_t microseconds() {
   return static_cast<uint32_t>((Clock::now() - engine->started) / std::chrono::microseconds(1));
 }
 
+bool is_large_program() { return engine->statistics.compiled >= kVersionsPerStep; }
+
+// Its time is spread over many functions, as in a driver of the standard library.
+bool is_wide_program() {
+  constexpr int kManyFunctions = 150;
+  return is_large_program() || engine->statistics.lukewarm >= kManyFunctions;
+}
+
 // A large application has thousands of functions that run a few thousand times, which does not
 // repay compiling them. So the more of the time goes into compiling, and the more has been
 // compiled, the hotter code has to be.
@@ -53,6 +61,8 @@ int reluctance(cpython::Frame* frame) {
   constexpr int kMostForThrift = 10;
   constexpr int kMostForMemory = 4000;
   constexpr int kWhileImporting = 128;
+  constexpr int kLeastWhenWide = 4;
+  constexpr Clock::duration kCostOfRecording = 150ns;  // an instruction
   if (cpython::is_importing(frame)) return kWhileImporting;
   // The verifier's time says nothing about the program.
   if (engine->settings.switches.verify) return 1;
@@ -60,9 +70,12 @@ int reluctance(cpython::Frame* frame) {
   Clock::duration allowed = 2ms + time / kShare;
   // The first compilations page the compiler in, and a small program should run alike each time.
   bool has_settled = engine->statistics.compiled + engine->statistics.declined >= kVersionsForFree;
-  double ratio = has_settled ? 1.0 * engine->statistics.compiling / allowed : 0;
+  Clock::duration taken = engine->statistics.compiling;
+  if (is_wide_program()) taken += engine->statistics.recorded * kCostOfRecording;
+  double ratio = has_settled ? 1.0 * taken / allowed : 0;
   double steps = std::min<double>(1.0 * engine->statistics.compiled / kVersionsPerStep, kMostSteps);
   double reluctance = std::clamp<double>(ratio * ratio, 1, kMostForTime) * (1 + steps);
+  if (is_wide_program()) reluctance = std::max<double>(reluctance, kLeastWhenWide);
   // What only starts a program must leave memory for what then keeps it busy.
   double spent = engine->memory_spent();
   reluctance *= 1 + kMostForThrift * std::min(spent * spent, 1.0);
@@ -72,7 +85,10 @@ int reluctance(cpython::Frame* frame) {
   return static_cast<int>(reluctance);
 }
 
-bool is_large_program() { return engine->statistics.compiled >= kVersionsPerStep; }
+Census::Event event_of(bool is_jump, bool is_recursive) {
+  using enum Census::Event;
+  return is_jump ? Jump : is_recursive ? Recursion : Entry;
+}
 
 bool is_recursive(cpython::Frame* frame) {
   constexpr int kLongestCycle = 4;
@@ -85,12 +101,16 @@ bool is_recursive(cpython::Frame* frame) {
 
 bool is_warm(PyCodeObject* code, cpython::Frame* frame, bool is_jump) {
   auto doublings = [](long count) { return std::bit_width(uint64_t(count / kEventsBeforeRecord)); };
-  long before = Engine::cold_count(code);
+  Cold cold = Engine::cold(code);
+  long before = cold.count;
   // Code that has been kept waiting once is mostly what imports run.
-  bool is_sampled = before >= kEventsBeforeRecord || is_large_program();
-  long count =
-      before + (is_sampled ? engine->census.weigh(frame, !is_jump && !is_recursive(frame)) : 1);
-  Engine::set_cold_count(code, count);
+  bool is_sampled = before >= (is_wide_program() ? Cold::kUnsampled : kEventsBeforeRecord);
+  Census::Event event = event_of(is_jump, is_sampled && !is_jump && is_recursive(frame));
+  long count = before + (is_sampled ? engine->census.weigh(frame, event, cold.visits) : 1);
+  cold.count = static_cast<uint32_t>(std::min<long>(count, INT32_MAX));
+  Engine::set_cold(code, cold);
+  if (before == Cold::kUnsampled - 1 && !cpython::is_importing(frame))
+    engine->statistics.lukewarm++;
   if (doublings(count) == doublings(before)) return false;
   // A record takes memory, so where few get hot, most of the wait comes before it.
   long wait = reluctance(frame);
@@ -100,9 +120,9 @@ bool is_warm(PyCodeObject* code, cpython::Frame* frame, bool is_jump) {
 int weigh_arrival(Code& code, const Gate& gate, cpython::Frame* frame) {
   bool only_counts =
       frame && gate.stage == Stage::Counting && !code.is_recording() && !code.trial.is_running();
-  if (!only_counts || !(is_large_program() || gate.wait > 1)) return engine->census.keep_time(), 1;
+  if (!only_counts || !(is_wide_program() || gate.wait > 1)) return engine->census.keep_time(), 1;
   code.is_recursive = code.is_recursive || (!gate.is_loop && is_recursive(frame));
-  return engine->census.weigh(frame, !gate.is_loop && !code.is_recursive);
+  return engine->census.weigh(frame, event_of(gate.is_loop, code.is_recursive), code.visits);
 }
 
 // An outer loop gets hot by the turns of those within. But its version has all the rest of the
@@ -131,6 +151,13 @@ bool follows_into(const Code& caller, PyCodeObject* object, const Code* callee,
   if (callee && (callee->is_recording() || callee->traced >= kArrivalsRecorded / 8)) return false;
   bool is_near = caller.trace_depth < 2 && cpython::code_units(object) <= kShortCode;
   return is_near || engine->settings.eager || reluctance(frame) < 3;
+}
+
+// One trace can lead to hundreds of callees in a wide program.
+bool is_traced_enough(Code& code, const Gate& gate) {
+  constexpr int kCalls = 12;
+  return code.is_recording() && code.trace_depth && !gate.is_loop &&
+         gate.stage == Stage::Counting && ++code.traced_calls > kCalls && is_wide_program();
 }
 
 void note_turn(Code& code, int index) {
@@ -195,6 +222,7 @@ Code* warm_up(cpython::Frame* frame, bool is_entered) {
   }
   if (code && traced) {
     code->traced++;
+    code->traced_calls = 0;
     code->trace_depth = calling->trace_depth + 1;
     start_recording(*code, frame, std::min(calling->recording_budget, kBudgetAfterExit));
     // A caller that runs inlined has no instruction events, and would be recording for ever.
@@ -214,6 +242,7 @@ Version* arrive(Code& code, int index, cpython::Frame* frame) {
     return gate.version;
   }
   bool eager = engine->settings.eager;
+  if (!eager && is_traced_enough(code, gate)) engine->stop_recording(code);
   int weight = weigh_arrival(code, gate, frame);
   gate.count += weight;
   if (gate.is_loop) {

@@ -6,6 +6,7 @@
 
 #include "cpython/interpreter/monitoring.h"
 #include "jit/compiler.h"
+#include "runtime/census.h"
 #include "runtime/trial.h"
 
 namespace ktjit::runtime {
@@ -71,9 +72,11 @@ struct Code final : jit::Unit {
   int forced_rounds = 0;
   int streak = 0;  // turns of the loop at `streak_index`, with none of another between them
   int streak_index = 0;
-  int loop_turns = 0;   // since the last call or resume
-  int traced = 0;       // times that it has been recorded as a callee
-  int trace_depth = 0;  // and how far below the hot code that was
+  int loop_turns = 0;    // since the last call or resume
+  int traced = 0;        // times that it has been recorded as a callee
+  int trace_depth = 0;   // and how far below the hot code that was
+  int traced_calls = 0;  // in the last of them
+  Visits visits{};
   bool is_recursive = false;
   bool is_compiling_quietly = false;
   const bool has_simple_parameters =

@@ -89,6 +89,10 @@ bool is_heard(const PyCodeObject* code) {
   return code->_co_monitoring->active_monitors.tools[PY_MONITORING_EVENT_JUMP] >> kTool & 1;
 }
 
+uint8_t heard_opcode(Place place) {
+  return place.is_jump ? INSTRUMENTED_JUMP_BACKWARD : INSTRUMENTED_RESUME;
+}
+
 void listen_locally(PyCodeObject* code, int events) {
   shielded([=] { Ref(PyObject_CallFunction(set_local_events, "iOi", kTool, code, events)); });
 }
@@ -169,20 +173,20 @@ PyObject* disable() { return Py_NewRef(disable_marker); }
 // table says who listens.
 bool mute(Place place) {
   uint8_t& opcode = _PyCode_CODE(place.code)[place.offset].op.code;
-  if (has_own_jit || place.code->_co_monitoring->tools || opcode != INSTRUMENTED_RESUME ||
+  if (has_own_jit || place.code->_co_monitoring->tools || opcode != heard_opcode(place) ||
       !is_heard(place.code)) {
     return false;
   }
-  opcode = RESUME;
+  opcode = place.is_jump ? JUMP_BACKWARD : RESUME;
   return true;
 }
 
 void unmute(Place place) {
   uint8_t& opcode = _PyCode_CODE(place.code)[place.offset].op.code;
-  bool is_covered = opcode >= MIN_INSTRUMENTED_OPCODE && opcode != INSTRUMENTED_RESUME;
+  bool is_covered = opcode >= MIN_INSTRUMENTED_OPCODE && opcode != heard_opcode(place);
   if (is_covered || opcode == ENTER_EXECUTOR || !is_heard(place.code)) return;
   if (uint8_t* tools = place.code->_co_monitoring->tools) tools[place.offset] |= 1 << kTool;
-  opcode = INSTRUMENTED_RESUME;
+  opcode = heard_opcode(place);
 }
 
 uintptr_t idle_breaker(PyThreadState* thread) {

@@ -29,10 +29,11 @@ void keep_instruction_listeners(PyCodeObject* code);
 void note_stepping(PyObject* tool, bool steps);
 PyObject* disable();
 
-// An instruction that has a start or resume event.
+// An instruction that has a start, resume or jump event.
 struct Place {
   PyCodeObject* code = nullptr;
   int offset = 0;
+  bool is_jump = false;
 
   bool operator==(const Place&) const = default;
 };
