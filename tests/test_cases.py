@@ -8,7 +8,7 @@ import pytest
 from support import ROOT, run
 
 CASES = sorted((ROOT / "tests" / "cases").glob("*.py"))
-HAS_OWN_JIT = sys.version_info >= (3, 15) and sys._jit.is_available()
+HAS_OWN_JIT = sys.version_info >= (3, 14) and sys._jit.is_available()
 
 
 @functools.cache
@@ -41,3 +41,23 @@ def test_case_beside_cpythons_own_jit(case):
     if (both.stdout, both.stderr) != (interpreted(case).stdout, interpreted(case).stderr):
         alone = run(case, "0", {"PYTHON_JIT": "1"})
         assert (both.stdout, both.stderr) == (alone.stdout, alone.stderr)
+
+
+OWN_TRACES = """
+import dis, ktjit
+@ktjit.never
+def loop():
+    total = 0
+    for i in range(100_000):
+        total += i
+loop(), loop()
+code = loop.__code__._co_code_adaptive
+print(any(code[i.offset] == dis.opmap["ENTER_EXECUTOR"] for i in dis.get_instructions(loop)))
+"""
+
+
+@pytest.mark.parametrize("mode", ["1", "eager", ""], ids=["variable", "eager", "import"])
+def test_cpythons_own_jit_is_turned_off(mode):
+    if run(OWN_TRACES, "0", {"PYTHON_JIT": "1"}).stdout == "False\n":
+        pytest.skip("this CPython has no JIT of its own")
+    assert run(OWN_TRACES, mode, {"PYTHON_JIT": "1"}).stdout == "False\n"

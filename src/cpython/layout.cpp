@@ -242,7 +242,10 @@ const char* verify_layout() {
   if (!has_known_sizes()) return kUnknownObjects;
   if (!check_thread()) return "this Python's threads have an unknown layout";
   if (!find_cached_objects()) return "this Python's numbers and strings have an unknown layout";
-  if (!find_eval_hook()) return "this Python's interpreter state has an unknown layout";
+  if (!find_eval_hook() || !release::find_own_jit()) {
+    PyErr_Clear();
+    return "this Python's interpreter state has an unknown layout";
+  }
   Ref space(PyDict_New());
   if (space) found.empty_keys = as<PyDictObject>(space.get())->ma_keys;
   Ref done(space ? PyRun_String(kSpecimens, Py_file_input, space.get(), space.get()) : nullptr);

@@ -34,7 +34,7 @@ bool bind_arguments(PyObject* function, PyObject** args, size_t positional, PyOb
 
 // A call of a Python function takes over its arguments, as the interpreter's does: that decides
 // when a temporary dies. The function and the keywords' names are borrowed.
-using FunctionCall = PyObject* (*)(PyThreadState * thread, PyObject* function, PyObject** args,
+using FunctionCall = PyObject* (*)(PyThreadState* thread, PyObject* function, PyObject** args,
                                    size_t positional, PyObject* names);
 PyObject* call_interpreted(PyThreadState* thread, PyObject* function, PyObject** args,
                            size_t positional, PyObject* names);
@@ -45,7 +45,7 @@ Frame* bind_frame(PyThreadState* thread, PyObject* function, PyObject** args, si
 PyObject* call_bound(PyThreadState* thread, PyObject* function, PyObject** parameters, int count);
 
 // What a `FunctionCall` does last, for a call that is made without one.
-using CallEnding = PyObject* (*)(PyThreadState * thread, PyObject* result);
+using CallEnding = PyObject* (*)(PyThreadState* thread, PyObject* result);
 // Lets the generic forms reach compiled code. `entry` is what it installs in functions.
 void route_calls(FunctionCall call, CallEnding ending, vectorcallfunc entry);
 // Whether calling this object only runs its Python code.

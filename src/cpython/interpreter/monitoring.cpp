@@ -19,7 +19,6 @@ PyObject* set_local_events = nullptr;
 PyObject* all_events = nullptr;
 PyObject* disable_marker = nullptr;
 
-bool has_own_jit = false;
 bool wants_events = false;
 unsigned stepping_tools = 0;
 
@@ -122,16 +121,16 @@ bool attach(const Callbacks& callbacks) {
                   register_callback(module, PY_MONITORING_EVENT_INSTRUCTION, callbacks.instruction);
   if (attached) hide_own_events(module);
   PyErr_Clear();
-  PyObject* jit = PySys_GetObject("_jit");
-  has_own_jit = jit && Ref(PyObject_CallMethod(jit, "is_enabled", nullptr)).get() != Py_False;
-  PyErr_Clear();
   return attached;
 }
+
+void stop_own_jit() { release::stop_own_jit(); }
 
 void listen(bool on) {
   constexpr int kEvents = 1 << PY_MONITORING_EVENT_PY_START | 1 << PY_MONITORING_EVENT_PY_RESUME |
                           1 << PY_MONITORING_EVENT_JUMP;
   wants_events = on;
+  if (on) stop_own_jit();
   shielded([=] {
     Ref(PyObject_CallFunction(set_events, "ii", kTool, on && !stepping_tools ? kEvents : 0));
   });
@@ -169,12 +168,10 @@ void keep_instruction_listeners(PyCodeObject* code) {
 
 PyObject* disable() { return Py_NewRef(disable_marker); }
 
-// CPython's own JIT would take the instruction for its own. Where tools have shared the code, a
-// table says who listens.
+// Where tools have shared the code, a table says who listens.
 bool mute(Place place) {
   uint8_t& opcode = _PyCode_CODE(place.code)[place.offset].op.code;
-  if (has_own_jit || place.code->_co_monitoring->tools || opcode != heard_opcode(place) ||
-      !is_heard(place.code)) {
+  if (place.code->_co_monitoring->tools || opcode != heard_opcode(place) || !is_heard(place.code)) {
     return false;
   }
   opcode = place.is_jump ? JUMP_BACKWARD : RESUME;
@@ -184,7 +181,7 @@ bool mute(Place place) {
 void unmute(Place place) {
   uint8_t& opcode = _PyCode_CODE(place.code)[place.offset].op.code;
   bool is_covered = opcode >= MIN_INSTRUMENTED_OPCODE && opcode != heard_opcode(place);
-  if (is_covered || opcode == ENTER_EXECUTOR || !is_heard(place.code)) return;
+  if (is_covered || !is_heard(place.code)) return;
   if (uint8_t* tools = place.code->_co_monitoring->tools) tools[place.offset] |= 1 << kTool;
   opcode = heard_opcode(place);
 }

@@ -14,6 +14,8 @@ struct Callbacks {
 
 // Takes the tool id and registers the callbacks. False if another tool has the id.
 bool attach(const Callbacks& callbacks);
+// CPython's own JIT can crash on code that has events. Start-up turns it on after the hook has run.
+void stop_own_jit();
 // Turns the events that count calls, resumes and jumps on or off, for all code.
 void listen(bool on);
 // Turns the instruction events of one code object on or off.

@@ -6,6 +6,7 @@
 #include <internal/pycore_opcode_utils.h>
 #include <internal/pycore_template.h>
 
+#include <algorithm>
 #include <deque>
 
 namespace ktjit::cpython::release {
@@ -120,6 +121,32 @@ inline void store_function_attribute(PyFunctionObject* function, int flag, PyObj
 
 inline bool check_spread(PyObject* callable, PyObject* arguments) {
   return _Py_Check_ArgsIterable(PyThreadState_Get(), callable, arguments) == 0;
+}
+
+inline bool* own_jit_switch = nullptr;
+
+// The switch follows the interpreter's common constants.
+inline bool find_own_jit() {
+  auto says = [jit = PySys_GetObject("_jit")](const char* question, PyObject* answer) {
+    return jit && !PyErr_Occurred() &&
+           Ref(PyObject_CallMethod(jit, question, nullptr)).get() == answer;
+  };
+  if (says("is_available", Py_False)) return true;
+  PyObject* first[] = {PyExc_AssertionError, PyExc_NotImplementedError};
+  auto* words = reinterpret_cast<PyObject**>(PyInterpreterState_Get());
+  auto* end = words + offsetof(PyInterpreterState, _initial_thread) / sizeof(PyObject*);
+  auto* constants = std::search(words, end, std::begin(first), std::end(first));
+  if (constants == end) return false;
+  auto& on = *reinterpret_cast<uint8_t*>(constants + NUM_COMMON_CONSTANTS);
+  uint8_t before = on;
+  bool follows = (on = 1, says("is_enabled", Py_True)) && (on = 0, says("is_enabled", Py_False));
+  on = before;
+  if (follows) own_jit_switch = reinterpret_cast<bool*>(&on);
+  return follows;
+}
+
+inline void stop_own_jit() {
+  if (own_jit_switch) *own_jit_switch = false;
 }
 
 inline Py_ssize_t* tracked_count(_gc_runtime_state* collector) { return &collector->heap_size; }

@@ -1,11 +1,16 @@
 #include "cpython/internal.h"
 //
+#include <dlfcn.h>
+
 #include "cpython/code/decoding.h"
 #include "cpython/generic.h"
 #include "cpython/interpreter/calls.h"
 
 namespace ktjit::cpython::release {
 namespace {
+
+PyObject* (*get_optimizer)() = nullptr;
+int (*set_optimizer)(PyObject*) = nullptr;
 
 PyObject* build_map_with_keys(const Instruction& instruction, PyObject** words) {
   return _PyDict_FromItems(&PyTuple_GET_ITEM(words[instruction.arg], 0), 1, words, 1,
@@ -53,6 +58,19 @@ bool decode(Decoding& d) {
     default: return false;
   }
   return true;
+}
+
+// Only a build that has one has the functions.
+bool find_own_jit() {
+  get_optimizer =
+      reinterpret_cast<decltype(get_optimizer)>(dlsym(RTLD_DEFAULT, "_Py_GetOptimizer"));
+  set_optimizer =
+      reinterpret_cast<decltype(set_optimizer)>(dlsym(RTLD_DEFAULT, "_Py_SetTier2Optimizer"));
+  return !get_optimizer == !set_optimizer;
+}
+
+void stop_own_jit() {
+  if (get_optimizer && Ref(get_optimizer())) set_optimizer(nullptr);
 }
 
 }  // namespace ktjit::cpython::release

@@ -70,6 +70,9 @@ inline bool set_function_attribute(PyFunctionObject* function, int flag, PyObjec
   return true;
 }
 
+bool find_own_jit();
+void stop_own_jit();
+
 inline bool check_spread(PyObject* callable, PyObject* arguments) {
   if (Py_TYPE(arguments)->tp_iter || PySequence_Check(arguments)) return true;
   if (Ref name{_PyObject_FunctionStr(callable)}) {
