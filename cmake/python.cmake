@@ -3,7 +3,7 @@
 # The engine reads the interpreter's internals, so the headers must be that very interpreter's.
 # Asking it is exact, where FindPython searches, and knows only releases older than itself.
 
-find_program(Python_EXECUTABLE NAMES python3.14 python3.15 python3.13 python3 REQUIRED)
+find_program(Python_EXECUTABLE NAMES python3.15 python3.14 python3.13 python3 REQUIRED)
 
 function(python_variable result name)
   execute_process(

@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Prints the path of a CPython that the engine runs on, and gets one if the machine has none.
 #
-#   find-python.sh          3.14, 3.15 or 3.13, whichever is there
+#   find-python.sh          3.15, 3.14 or 3.13, whichever is there
 #   find-python.sh 3.13     that release
 #   find-python.sh PYTHON   that command or path, after checking it
 set -euo pipefail
 
 scripts=$(dirname "$0")
 downloads=${XDG_CACHE_HOME:-$HOME/.cache}/ktjit
-releases=(3.14 3.15 3.13)
+releases=(3.15 3.14 3.13)
 
 # Prints the real interpreter behind $1 (a shim or a virtual environment's, perhaps) if it is a
 # build with the GIL of one of the releases that follow.
