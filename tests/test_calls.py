@@ -452,14 +452,14 @@ def test_the_finalizer_of_a_spread_operand_makes_the_same_call(_, keywords):
 
 
 @contextlib.contextmanager
-def traced():
+def traced(hook="settrace"):
     def tracer(*_):
         return tracer
 
     sys._getframe(2).f_trace = tracer
-    sys.settrace(tracer)
+    getattr(sys, hook)(tracer)
     yield
-    sys.settrace(None)
+    getattr(sys, hook)(None)
 
 
 @compared(
@@ -489,6 +489,8 @@ def traced():
             "g(m('a'), **{type('Key', (str,), {'__del__': lambda _: m('key')})('b'): m('b')})",
             "with traced():\n g(\n*[m('a')]\n)",
             "with traced():\n g(\nm('a')\n)",
+            "with traced('setprofile'):\n g(m('a'), m('b'))",
+            "with traced('setprofile'):\n g(b=m('b'), a=m('a'))",
         ]
     )
 )

@@ -1,14 +1,12 @@
 """Each program in cases/ behaves the same with ktjit as without it."""
 
 import functools
-import sys
 
 import pytest
 
 from support import ROOT, run
 
 CASES = sorted((ROOT / "tests" / "cases").glob("*.py"))
-HAS_OWN_JIT = sys.version_info >= (3, 14) and sys._jit.is_available()
 
 
 @functools.cache
@@ -32,15 +30,14 @@ def test_case(case, jit_mode):
     assert actual.stdout == expected.stdout
 
 
-@pytest.mark.skipif(not HAS_OWN_JIT, reason="this CPython has no JIT of its own")
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
-def test_case_beside_cpythons_own_jit(case):
-    """That JIT itself changes what some cases print, so either of two outputs is right."""
-    both = run(case, "1", {"PYTHON_JIT": "1"})
-    assert both.returncode == 0, both.stderr
-    if (both.stdout, both.stderr) != (interpreted(case).stdout, interpreted(case).stderr):
-        alone = run(case, "0", {"PYTHON_JIT": "1"})
-        assert (both.stdout, both.stderr) == (alone.stdout, alone.stderr)
+def test_case_with_cpythons_own_jit_asked_for(case):
+    actual, expected = run(case, "1", {"PYTHON_JIT": "1"}), interpreted(case)
+    assert (actual.returncode, actual.stdout, actual.stderr) == (
+        0,
+        expected.stdout,
+        expected.stderr,
+    )
 
 
 OWN_TRACES = """

@@ -58,7 +58,7 @@ def test_muted_code_is_compiled_once_it_gets_hot():
     assert shown == "lukewarm other\n"
 
 
-def test_what_runs_for_long_by_itself_is_not_muted():
+def test_new_loops_and_recursions_are_not_muted():
     shown = in_large_program("""
         def fib(n):
             return n if n < 2 else fib(n - 1) + fib(n - 2)
@@ -99,6 +99,31 @@ def test_a_muted_loop_is_compiled_once_it_gets_hot():
         + "while not ktjit.versions(lukewarm):\n    total = lukewarm(range(500))\nprint(total)"
     )
     assert shown == "124750\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "items"),
+    [
+        ("", "[-1] * 2_000_000"),
+        ("hear_loop()", "itertools.chain([1, 2], map(operator.call, [rare]), range(1_000_000))"),
+    ],
+    ids=["muted, and calls compiled code", "heard, and calls lukewarm code once"],
+)
+def test_one_long_run_of_a_lukewarm_loop_is_compiled(before, items):
+    source = f"""
+        import itertools, operator
+        def rare():
+            return other() or 0
+        def hear_loop():
+            while dis._all_opname[lukewarm.__code__._co_code_adaptive[JUMP]].startswith("JUMP"):
+                time.sleep(0.002), other()
+            time.sleep(0.001)
+        {before}
+        lukewarm({items})
+        print(bool(ktjit.versions(lukewarm)))
+    """
+    large = LARGE.replace("total += item", "total += kept[0](1) if item < 0 else item")
+    assert output(large + MUTE_LOOP + textwrap.dedent(source)).stdout == "True\n"
 
 
 @pytest.mark.parametrize("where", ["set_events(1,", "set_local_events(1, lukewarm.__code__,"])

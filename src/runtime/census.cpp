@@ -19,6 +19,14 @@ constexpr Clock::duration kPeriod = kWeight * kSample;
 // It lags by a few milliseconds, and costs a fraction of the exact one.
 Clock::time_point roughly_now() { return Clock::time_point(read_clock(CLOCK_MONOTONIC_COARSE)); }
 
+bool is_running(PyCodeObject* code, cpython::Frame* frame) {
+  constexpr int kDeepest = 64;
+  for (int i = 0; i < kDeepest && frame; i++, frame = cpython::calling_frame(frame)) {
+    if (cpython::code_of(frame) == code) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 bool Census::is_sampling() {
@@ -45,9 +53,10 @@ int Census::weigh(cpython::Frame* frame, Event event, Visits& visits) {
     visits.count += visits.count < kManyVisits;
   if (event != Event::Entry && visits.count < kManyVisits) return keep_time(), 1;
   if (is_sampling()) return weight_;
-  // An event mutes the one before it. So whatever repeats keeps one, to tell the time by.
+  // An event mutes the one before it, so one is left to tell the time by. A loop that may still be
+  // running keeps its own.
   Place before = std::exchange(latest_, here);
-  if (before.code && before != here) {
+  if (before.code && before != here && !(before.is_jump && is_running(before.code, frame))) {
     mutings_ += mutings_ < kMostWeight * kMutingsPerWeight;
     auto mute = [&] {
       if (!monitoring::mute(muted_.emplace_back(before))) muted_.pop_back();
@@ -58,9 +67,13 @@ int Census::weigh(cpython::Frame* frame, Event event, Visits& visits) {
 }
 
 void Census::unmute_all() {
-  for (Place place : muted_) monitoring::unmute(place);
-  muted_.clear();
+  std::erase_if(muted_, monitoring::unmute);
   latest_ = {};
+}
+
+void Census::forget_places() {
+  unmute_all();
+  muted_.clear();
 }
 
 }  // namespace ktjit::runtime

@@ -30,8 +30,13 @@ class Census {
   void keep_time() {
     if (!muted_.empty()) is_sampling();
   }
-  // Also before a code object dies.
+  // The same, for events that are too frequent to look at the clock.
+  void keep_time_rarely() {
+    if (++ticks_ % 16 == 0) keep_time();
+  }
   void unmute_all();
+  // Before a code object dies.
+  void forget_places();
 
  private:
   using Place = cpython::monitoring::Place;
@@ -44,6 +49,7 @@ class Census {
   std::chrono::steady_clock::duration used_at_sample_{};
   bool is_sampling_ = false;
   uint8_t period_ = 0;
+  uint8_t ticks_ = 0;
   int weight_ = 0;
   int mutings_ = 0;  // in this period
   std::vector<Place> muted_;

@@ -73,7 +73,7 @@ const char* Engine::start(Settings given) {
   }
   auto on_code_death = [](void* word) {
     Code* code = Engine::record_in(word);
-    if (code || std::bit_cast<Cold>(word).count >= Cold::kUnsampled) engine->census.unmute_all();
+    if (code || std::bit_cast<Cold>(word).count >= Cold::kUnsampled) engine->census.forget_places();
     if (code) engine->forget(*code);
   };
   if (!cpython::code_words.start(on_code_death) || !tree_.start(on_function_change)) {

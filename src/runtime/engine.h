@@ -45,7 +45,7 @@ struct Statistics {
   long declined = 0;
   long invalidated = 0;
   long exits = 0;
-  long lukewarm = 0;  // code objects that have run several times, imports aside
+  long lukewarm = 0;  // code objects that have had several events, imports aside
   long recorded = 0;  // instructions
   long instructions = 0;
   long code_bytes = 0;

@@ -125,6 +125,7 @@ PyObject* none() { return Py_None; }
 Code* hear(PyThreadState* thread, Frame* frame, bool is_entered, PyObject*& reply) {
   reply = none();
   const Code* known = Engine::find(code_of(frame));
+  // The program's first event is of cold code, and is the first chance after start-up.
   if (!known) monitoring::stop_own_jit();
   if (known ? !known->body.holds() : Engine::is_refused(code_of(frame))) {
     reply = monitoring::disable();

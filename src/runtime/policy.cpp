@@ -103,7 +103,7 @@ bool is_warm(PyCodeObject* code, cpython::Frame* frame, bool is_jump) {
   auto doublings = [](long count) { return std::bit_width(uint64_t(count / kEventsBeforeRecord)); };
   Cold cold = Engine::cold(code);
   long before = cold.count;
-  // Code that has been kept waiting once is mostly what imports run.
+  // In other programs, code that has been kept waiting once is mostly what imports run.
   bool is_sampled = before >= (is_wide_program() ? Cold::kUnsampled : kEventsBeforeRecord);
   Census::Event event = event_of(is_jump, is_sampled && !is_jump && is_recursive(frame));
   long count = before + (is_sampled ? engine->census.weigh(frame, event, cold.visits) : 1);
@@ -239,6 +239,7 @@ Version* arrive(Code& code, int index, cpython::Frame* frame) {
   }
   if (gate.version) {
     if (code.is_recording()) engine->stop_recording(code);
+    engine->census.keep_time_rarely();
     return gate.version;
   }
   bool eager = engine->settings.eager;

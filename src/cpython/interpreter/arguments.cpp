@@ -28,7 +28,8 @@ int running_opcode(Frame* frame) {
 
 // A specialized call whose guard fails goes on as an unspecialized one, under its own opcode.
 bool is_call(int opcode) {
-  return opcode == CALL || opcode == CALL_KW ||
+  return opcode == CALL || opcode == CALL_KW || opcode == INSTRUMENTED_CALL ||
+         opcode == INSTRUMENTED_CALL_KW ||
          (opcode >= CALL_ALLOC_AND_ENTER_INIT && opcode <= CALL_TYPE_1 &&
           !release::is_spread_call(opcode));
 }

@@ -178,12 +178,14 @@ bool mute(Place place) {
   return true;
 }
 
-void unmute(Place place) {
+bool unmute(Place place) {
   uint8_t& opcode = _PyCode_CODE(place.code)[place.offset].op.code;
   bool is_covered = opcode >= MIN_INSTRUMENTED_OPCODE && opcode != heard_opcode(place);
-  if (is_covered || !is_heard(place.code)) return;
+  if (!is_heard(place.code)) return true;
+  if (is_covered) return false;
   if (uint8_t* tools = place.code->_co_monitoring->tools) tools[place.offset] |= 1 << kTool;
   opcode = heard_opcode(place);
+  return true;
 }
 
 uintptr_t idle_breaker(PyThreadState* thread) {

@@ -42,7 +42,8 @@ struct Place {
 // As `disable()`, which CPython can only take back for all code and all tools at once. False if the
 // event stays on, or was off.
 bool mute(Place place);
-void unmute(Place place);
+// False if that has to wait, since another event covers the instruction.
+bool unmute(Place place);
 
 // The value of the thread's eval breaker while it has nothing to do. It changes whenever any tool
 // changes its global events.
